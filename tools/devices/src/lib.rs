@@ -1,0 +1,1 @@
+//! Hand-written devices for the case studies. They share no code with the tester, so no mistake sits on both sides.
