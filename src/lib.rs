@@ -17,6 +17,7 @@ pub mod lint;
 pub mod manual;
 pub mod measure;
 pub mod model;
+pub mod monitor;
 pub mod report;
 pub mod runtime;
 pub mod script;

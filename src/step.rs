@@ -142,7 +142,11 @@ fn constant_delay(bounds: &[Expr; 2]) -> Option<Delay> {
 }
 
 #[inline(never)]
-fn computed_delay(evaluator: &mut Evaluator<'_>, [min, max]: &[Expr; 2], span: Span) -> Stepped<Delay> {
+pub(crate) fn computed_delay(
+    evaluator: &mut Evaluator<'_>,
+    [min, max]: &[Expr; 2],
+    span: Span,
+) -> Stepped<Delay> {
     let delay = Delay { min: Nanos(evaluator.value(min) as i64), max: Nanos(evaluator.value(max) as i64) };
     evaluator.finish()?;
     if delay.min <= delay.max { Ok(delay) } else { Err(backward(delay, span)) }

@@ -63,6 +63,24 @@ pub enum Item {
     Machine(Machine),
     Framing(Settings),
     Endpoint(Settings),
+    Directive(Directive),
+}
+
+#[derive(Debug)]
+pub enum Directive {
+    Invariant(Expr),
+    Property(Machine),
+    Purpose(Machine),
+    Cover { name: Name, situation: Situation, projection: Vec<Expr> },
+    Forbid(Situation),
+    TestEnds(Expr),
+}
+
+#[derive(Debug)]
+pub enum Situation {
+    State(Expr),
+    /// What stands between the `then`s: patterns, and a guard.
+    Path(Vec<(Vec<Pattern>, Option<Expr>)>, Span),
 }
 
 #[derive(Debug)]
@@ -216,6 +234,8 @@ pub enum Trigger {
 
 #[derive(Debug)]
 pub struct Pattern {
+    /// `input` or `output`, which tells two messages of one name apart.
+    pub direction: Option<Name>,
     pub name: Name,
     /// The index of a timer in an array.
     pub index: Option<Expr>,

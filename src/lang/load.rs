@@ -9,9 +9,10 @@ use super::parse;
 use crate::model::{Diagnostic, OriginFile, Sources, did_you_mean};
 
 /// The models that work by name, outside the checkout too.
-pub const BUILT_IN: [(&str, &str); 6] = [
+pub const BUILT_IN: [(&str, &str); 7] = [
     ("card-reader", include_str!("../../specs/card-reader/model.tick")),
     ("coap", include_str!("../../specs/coap/model.tick")),
+    ("countdown", include_str!("../../specs/countdown/model.tick")),
     ("echo", include_str!("../../specs/echo/model.tick")),
     ("iso8583", include_str!("../../specs/iso8583/model.tick")),
     ("payment-box", include_str!("../../specs/payment-box/model.tick")),

@@ -40,6 +40,7 @@ impl<'a> Secrets<'a> {
         model.secret_values.extend(self.values);
         if errors.is_empty() {
             model.spread_secrets();
+            model.hide_secret_tasks();
         }
         self.values = model.secret_values.clone();
         let taken = self.withhold(&mut model.origin);

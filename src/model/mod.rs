@@ -5,6 +5,7 @@
 mod buffer;
 mod check_value;
 mod code;
+mod directive;
 mod eval;
 mod expr;
 mod format;
@@ -21,6 +22,10 @@ mod types;
 pub use buffer::Buffer;
 pub use check_value::{Crc, MacKind};
 pub use code::{Emit, FieldRule, Function, Op, Target};
+pub use directive::{
+    Choice, Conclusion, Condition, Cover, Directives, Event, Leg, Observer, ObserverState, Path, Reaction,
+    Situation,
+};
 pub use eval::{Evaluator, Fault, Store};
 pub use expr::{Arith, Check, Compare, Expr, Rule};
 pub use format::{
@@ -107,6 +112,7 @@ pub struct Model {
     pub deviations: Vec<Deviation>,
     pub machine: Machine,
     pub transport: Transport,
+    pub directives: Directives,
 }
 
 #[derive(Debug)]

@@ -11,6 +11,7 @@ mod layouts;
 mod limits;
 mod lints;
 mod manual;
+mod observers;
 mod player;
 mod recipes;
 mod transport;

@@ -37,6 +37,10 @@ pub struct Body<'a> {
     pub is_dead: bool,
     /// In a layout, the fields that formulas can read. They have the first registers.
     pub fields: Vec<Field>,
+    /// In a property or a purpose.
+    pub observed: Option<super::observer::Observed<'a>>,
+    /// In a directive, the machine that `Machine in State` can name.
+    pub scene_of: Option<&'a Name>,
 }
 
 impl Body<'_> {

@@ -54,6 +54,7 @@ impl Lowerer<'_> {
             ExprKind::Bind(_) => self.fail(span, "`?` binds a whole field of an `emit`, and nothing else"),
             ExprKind::Unary(operator, operand) => self.unary(*operator, operand, hint, span),
             ExprKind::InRange(value, range) => self.in_range(value, range, span),
+            _ if let Some(test) = self.in_state(expr) => test,
             ExprKind::Binary(operator, left, right) => self.binary(operator, left, right, span),
             ExprKind::Cast(value, ty) => self.cast(value, ty),
             _ if let Some(value) = super::optional::some_of(expr) => self.some(value, hint),

@@ -92,7 +92,7 @@ impl<'a> Lowerer<'a> {
     }
 
     /// Also writes the code that gives the variable its first value.
-    fn variable(&mut self, field: &ast::Field, value: Option<&ast::Expr>) -> Lowered<Place> {
+    pub(super) fn variable(&mut self, field: &ast::Field, value: Option<&ast::Expr>) -> Lowered<Place> {
         let ty = self.ty(&field.ty)?;
         let bytes: Value = ty.scalars().iter().filter(|it| it.is_bytes()).map(|it| it.range().min).sum();
         self.spend(ty.width() + bytes as usize / 16, field.name.span)?;
@@ -115,7 +115,7 @@ impl<'a> Lowerer<'a> {
         Ok(states)
     }
 
-    fn state(&mut self, name: &Name) -> Lowered<StateId> {
+    pub(super) fn state(&mut self, name: &Name) -> Lowered<StateId> {
         match self.state_ids.get(&name.text) {
             Some(state) => Ok(*state),
             None if self.has_given_up() => Err(Reported),
@@ -165,6 +165,7 @@ impl<'a> Lowerer<'a> {
     fn on(&mut self, written: &'a Handler, states: &[StateId], pattern: &'a Pattern) -> Lowered<()> {
         let name = &pattern.name;
         self.spend(states.len(), name.span)?;
+        self.reject_output_pattern(pattern)?;
         if let Some(Binding::Timers(timers)) = self.local(name).transpose()? {
             return self.on_timer(written, states, pattern, &timers);
         }

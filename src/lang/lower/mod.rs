@@ -3,6 +3,7 @@
 mod body;
 mod built_in;
 mod deviation;
+mod directive;
 mod expr;
 mod form;
 mod function;
@@ -16,6 +17,7 @@ mod machine;
 mod message;
 mod method;
 mod names;
+mod observer;
 mod operator;
 mod optional;
 mod output;
@@ -129,6 +131,7 @@ pub fn model(items: &[Item], world: World<'_>, sources: Sources, errors: &mut Ve
     lowerer.refinements(items);
     lowerer.counters(items);
     lowerer.machines(items);
+    lowerer.directives(items);
     lowerer.weights(items, &world.overrides.weights);
     lowerer.check_waivers();
     lowerer.model

@@ -21,7 +21,11 @@ impl<'a> Lowerer<'a> {
     /// Names the fields of the input, and returns the condition that the pattern's values make.
     pub(super) fn bind_fields(&mut self, input: InputId, pattern: &'a Pattern) -> Lowered<Expr> {
         let types: Vec<Type> = self.model.input(input).fields.iter().map(|field| field.ty.clone()).collect();
-        let places = self.each(&types, |this, ty| this.allocate(ty, pattern.name.span))?;
+        self.bind_typed(&types, pattern)
+    }
+
+    pub(super) fn bind_typed(&mut self, types: &[Type], pattern: &'a Pattern) -> Lowered<Expr> {
+        let places = self.each(types, |this, ty| this.allocate(ty, pattern.name.span))?;
         let Some(fields) = &pattern.fields else { return Ok(Expr::TRUE) };
         self.require_count(&pattern.name, fields.len(), places.len(), pattern.name.span)?;
         self.each(fields.iter().zip(places), |this, (field, place)| this.bind_field(field, place.read()))

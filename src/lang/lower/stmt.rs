@@ -42,6 +42,9 @@ impl<'a> Lowerer<'a> {
     }
 
     fn stmt(&mut self, stmt: &'a Stmt, is_tail: bool) -> Lowered<Flow> {
+        if let Some(flow) = self.observer_stmt(stmt) {
+            return flow;
+        }
         let span = stmt.span;
         let is_pure = matches!(stmt.kind, StmtKind::Let { .. } | StmtKind::If { .. } | StmtKind::For { .. });
         if self.body.unordered.is_some() && !is_pure && !matches!(stmt.kind, StmtKind::Emit(_)) {

@@ -1,5 +1,6 @@
 //! Declarations at the top of a file, and types.
 
+use super::directive::DIRECTIVES;
 use super::{Parsed, Parser};
 use crate::lang::ast::{Expr, Field, Function, Item, Message, Name, Part, Range, Refinement, Type, TypeKind};
 use crate::lang::token::Kind;
@@ -16,10 +17,10 @@ impl Parser<'_> {
         match self.peek().text {
             "port" => return Err(self.unsupported("ports")),
             "signal" => return Err(self.unsupported("signals")),
-            "property" | "purpose" | "invariant" | "cover" | "forbid" | "test" => {
-                return Err(self.unsupported("properties, purposes or directives"));
+            word if DIRECTIVES.contains(&word) => return self.directive().map(Item::Directive),
+            word if !KEYWORDS.contains(&word) => {
+                return Err(self.expected_one_of("a declaration", &[&KEYWORDS[..], &DIRECTIVES].concat()));
             }
-            word if !KEYWORDS.contains(&word) => return Err(self.expected_one_of("a declaration", &KEYWORDS)),
             _ => {}
         }
         let keyword = self.name()?;

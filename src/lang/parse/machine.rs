@@ -33,7 +33,7 @@ impl Parser<'_> {
             states: Vec::new(),
             shared: Vec::new(),
         };
-        self.braces(&["machine"], |p| p.member(&mut machine))?;
+        self.braces(&["machine", "property", "purpose"], |p| p.member(&mut machine))?;
         Ok(machine)
     }
 
@@ -121,10 +121,11 @@ impl Parser<'_> {
         Ok(body)
     }
 
-    fn pattern(&mut self) -> Parsed<Pattern> {
+    pub(super) fn pattern(&mut self) -> Parsed<Pattern> {
+        let direction = self.direction()?;
         let (name, index) = (self.name()?, self.subscript()?);
         let fields = self.after("(", |p| p.list(")", |p| p.separated("|", Self::field_pattern)))?;
-        Ok(Pattern { name, index, fields })
+        Ok(Pattern { direction, name, index, fields })
     }
 
     fn delay(&mut self) -> Parsed<Delay> {

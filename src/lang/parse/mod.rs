@@ -1,5 +1,6 @@
 //! A recursive-descent parser that always returns what it could read, with a list of errors.
 
+mod directive;
 mod expr;
 mod item;
 mod layout;
