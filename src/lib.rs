@@ -8,6 +8,7 @@ pub mod capture;
 pub mod cli;
 pub mod driver;
 pub mod explorer;
+pub mod fsm;
 pub mod jobs;
 pub mod journal;
 pub mod judge;

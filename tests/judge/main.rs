@@ -2,6 +2,7 @@
 
 mod agreement;
 mod device;
+mod fsm;
 mod model;
 mod naive;
 mod random_model;
