@@ -26,6 +26,13 @@ pub mod sim;
 pub mod solve;
 pub mod step;
 pub mod strategy;
+mod tester;
 pub mod time;
 pub mod trace;
 pub mod wire;
+
+pub use jobs::{Error, Options};
+pub use report::{Summary, Verdict};
+pub use sim::{Device, Peer};
+pub use tester::Tester;
+pub use time::{Nanos, Time};

@@ -4,6 +4,7 @@
 //! with 1 if a target is missed.
 
 mod acceptance;
+mod alarms;
 mod campaign;
 mod echo;
 mod footprint;
@@ -12,11 +13,19 @@ mod jobs;
 mod judge;
 mod layouts;
 mod links;
+#[path = "../../tests/virtual_time/ordeal.rs"]
+mod ordeal;
 mod program;
 mod reaction;
 mod report;
+#[path = "../../tests/virtual_time/rig.rs"]
+#[expect(dead_code, reason = "the tests use more of it")]
+mod rig;
 mod soak;
+#[path = "../../tests/virtual_time/spells.rs"]
+mod spells;
 mod table;
+mod threads;
 #[path = "../../tests/virtual_time/till.rs"]
 #[expect(dead_code, reason = "the tests use more of it")]
 mod till;
@@ -42,6 +51,9 @@ const SECTIONS: &[Section] = &[
     ("correct", "the correct box passes", acceptance::correct),
     ("frozen", "a frozen tester fails no correct box", acceptance::frozen),
     ("faults", "each fault is caught, and an absent device is noticed", acceptance::faults),
+    ("alarms", "stalls, clock steps, drops and restarts, in simulation", alarms::simulated),
+    ("busy", "verdicts on real sockets beside a busy processor", alarms::busy),
+    ("threads", "a second tester thread", threads::measure),
     ("tune", "time-outs that the model has wrong are measured", jobs::tune),
     ("stress", "the size of a table is found", jobs::stress),
     ("latency", "known delays and a freeze come back", jobs::latency),

@@ -15,6 +15,7 @@ mod output;
 mod replay;
 mod report;
 mod run;
+mod shell;
 mod shrink;
 mod sim;
 mod soak;
@@ -50,10 +51,12 @@ enum Command {
     #[command(
         after_help = "Example:\n  deltick run payment-box --to udp://127.0.0.1:9000 --sessions 256 --for 30s"
     )]
-    Run(args::RunArgs),
+    Run(run::PlainRunArgs),
     /// Write a small working model to start from
+    #[command(after_help = "Example:\n  deltick init my-device")]
     Init(init::InitArgs),
     /// Compile a model, lint it, and show the windows in which its timers are accepted
+    #[command(after_help = "Example:\n  deltick check payment-box -D T0=60ms")]
     Check(check::CheckArgs),
     /// Play a model as a device, directly or behind a gateway
     #[command(
@@ -106,6 +109,14 @@ enum Command {
         after_help = "Examples:\n  deltick report DIR -o report.html -o junit.xml\n  deltick report payment-box -o model.svg"
     )]
     Report(report::ReportArgs),
+    /// Print a script that completes commands and options in a shell
+    #[command(
+        after_help = "Example:\n  deltick completions bash > ~/.local/share/bash-completion/completions/deltick"
+    )]
+    Completions(shell::CompletionsArgs),
+    /// Print or write the man pages
+    #[command(after_help = "Example:\n  deltick man --out ~/.local/share/man/man1")]
+    Man(shell::ManArgs),
 }
 
 pub fn main() -> ExitCode {
@@ -130,6 +141,8 @@ pub fn main() -> ExitCode {
         Command::Campaign(args) => campaign::campaign(&args),
         Command::Merge(args) => campaign::merge(&args),
         Command::Report(args) => report::report(&args),
+        Command::Completions(args) => shell::completions(&args),
+        Command::Man(args) => shell::man(&args),
     };
     ExitCode::from(result.unwrap_or_else(|error| {
         match error {

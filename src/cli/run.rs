@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::path::Path;
 
+use clap::{Args, value_parser};
 use serde::Serialize;
 
 use super::args::RunArgs;
@@ -12,10 +13,19 @@ use crate::jobs::{Control, Error, Run, Target};
 use crate::report::{Summary, one_line};
 use crate::trace::Archive;
 
-pub fn run(args: &RunArgs) -> Result<u8, Error> {
+#[derive(Debug, Args)]
+pub struct PlainRunArgs {
+    #[command(flatten)]
+    run: RunArgs,
+    /// Share the sessions out over so many threads, each with a link of its own
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..=256))]
+    threads: u32,
+}
+
+pub fn run(PlainRunArgs { run: args, threads }: &PlainRunArgs) -> Result<u8, Error> {
     let graph = args.model.load()?;
     let run = Run::new(&graph, &args.options())?;
-    let summary = perform(args, |target, control| run.against(target, control))?;
+    let summary = perform(args, |target, control| run.on_threads(*threads, target, control))?;
     conclude(args, &summary, &summary)
 }
 

@@ -206,7 +206,7 @@ impl Driver<'_> {
     #[cold]
     pub(super) fn stray(&mut self, output: OutputId, key: Key, bytes: &[u8], window: Window) {
         self.note_loose(bytes, window, self.keys.is_set_aside(key) || self.graph.model.key.is_none());
-        if self.keys.is_set_aside(key) || self.course.has_halted() {
+        if self.is_for_other_thread(key) || self.keys.is_set_aside(key) || self.course.has_halted() {
             return;
         }
         let (model, message) = (&self.graph.model, self.graph.model.output(output));

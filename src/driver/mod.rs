@@ -28,6 +28,7 @@ mod pace;
 mod ramp;
 mod record;
 mod session;
+mod share;
 mod stimulate;
 mod tally;
 mod uniques;
@@ -45,6 +46,7 @@ pub use self::linkage::Linkage;
 pub use self::observer::{Heard, Observer, Watching};
 pub use self::pace::{Pace, Spacing};
 pub use self::record::{Evidence, Incident, Recorder};
+pub use self::share::Share;
 pub use self::tally::{Cause, Ending, Failure, Tally};
 pub use self::witness::Past;
 
@@ -73,6 +75,8 @@ pub type SessionId = u32;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
+    /// Which of the keys and unique values are this driver's.
+    pub share: Share,
     pub sessions: u32,
     /// The most inputs that may be unanswered at once.
     pub in_flight: u32,
@@ -181,7 +185,7 @@ impl<'g> Driver<'g> {
         let (model, count) = (&graph.model, settings.sessions as usize);
         // Without a key, a session's number stands in for one.
         let numbers = Range::new(0, count as i128 - 1);
-        let key_space = model.key.as_ref().map_or(numbers, |key| key.ty.range());
+        let key_space = model.key.as_ref().map_or(numbers, |key| settings.share.of(key.ty.range()));
         let begun = if settings.ramp > Nanos::ZERO { 1 } else { settings.sessions };
         let outputs = Decoder::new(&model.outputs);
         let mut phases = [0; 8];
@@ -196,7 +200,7 @@ impl<'g> Driver<'g> {
             sessions: (0..settings.sessions).map(|number| Session::new(settings.seed, number)).collect(),
             keys: Keys::new(key_space, settings.first_key, count).unique_if(model.has_unique_keys),
             new_variables: None,
-            uniques: Uniques::new(model, settings.first_key),
+            uniques: Uniques::new(model, settings.share, settings.first_key),
             ledger: Ledger::new(&model.counters),
             history: History::new(count),
             flight: Flight::new(settings.in_flight),

@@ -111,6 +111,8 @@ pub struct Tally {
     pub ending: Option<Ending>,
     /// Whether it ended because no input was answered, on a link that seemed sound.
     pub is_mute: bool,
+    /// Whether an output came that belongs to another thread of the run.
+    pub has_crossed_links: bool,
     /// How long nothing had been heard when an outage ended the run.
     pub silent_for: Nanos,
     pub legacy: Option<Legacy>,
@@ -144,6 +146,7 @@ impl Tally {
             elapsed: Nanos::ZERO,
             ending: None,
             is_mute: false,
+            has_crossed_links: false,
             silent_for: Nanos::ZERO,
             legacy: None,
         }

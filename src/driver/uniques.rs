@@ -1,5 +1,6 @@
 //! Hands out the values of `unique` fields.
 
+use super::Share;
 use crate::model::{Message, Model, Range, Store, Value};
 
 #[derive(Clone, Debug, Default)]
@@ -10,10 +11,9 @@ pub struct Uniques {
 
 impl Uniques {
     /// `start` picks the place at which each series begins, so that runs differ.
-    pub fn new(model: &Model, start: u64) -> Self {
-        Self {
-            series: model.series.iter().map(|&range| (range, Value::from(start) % range.size(), 0)).collect(),
-        }
+    pub fn new(model: &Model, share: Share, start: u64) -> Self {
+        let own = model.series.iter().map(|&range| share.of(range));
+        Self { series: own.map(|range| (range, Value::from(start) % range.size(), 0)).collect() }
     }
 
     /// Counts up, and on from the least value after the greatest. Returns false once all have been used.

@@ -16,6 +16,7 @@ mod simulate;
 mod soak;
 mod step;
 mod stress;
+mod threads;
 mod tune;
 
 use std::ops::ControlFlow;

@@ -4,10 +4,10 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use super::{Control, Direct, Error, Gateway, Reach, reject};
-use crate::driver::{Driver, Ending, Legacy, Pace, Past, Pilot, Recorder, Settings, Tally, Watching};
+use crate::driver::{Driver, Ending, Legacy, Pace, Past, Pilot, Recorder, Settings, Share, Tally, Watching};
 use crate::explorer::Graph;
 use crate::link::Link;
-use crate::measure::Gauge;
+use crate::measure::{Gauge, PairLatency};
 use crate::report::{Requirements, Summary};
 use crate::strategy::{Menus, Rehearsal, forceable_outcomes};
 use crate::time::{Nanos, Time};
@@ -89,6 +89,7 @@ impl<'g> Run<'g> {
         let outcomes = forceable_outcomes(graph, &menus, &Rehearsal::new(graph, &menus));
         let seed = options.seed.unwrap_or_else(|| fastrand::u64(..1_000_000));
         let settings = Settings {
+            share: Share::WHOLE,
             sessions: session_count(graph, options.sessions)?,
             in_flight: options.in_flight.unwrap_or(DEFAULT_IN_FLIGHT).max(1),
             duration: options.duration.or(options.steps.is_none().then_some(DEFAULT_DURATION)),
@@ -156,9 +157,19 @@ impl<'g> Run<'g> {
     }
 
     pub fn against(&self, mut device: impl Reach, control: &Control) -> Result<Summary, Error> {
-        let gauge = RefCell::new(Gauge::sampling(self.graph, self.settings.sessions));
-        let tally = self.series(&mut device, control).run(&self.settings, &[&gauge])?;
-        Ok(Summary { latency: gauge.borrow().pairs(), ..self.summary(device.name(), &tally) })
+        let (tally, latency) = self.gauged(&self.settings, &mut device, control)?;
+        Ok(Summary { latency, ..self.summary(device.name(), &tally) })
+    }
+
+    pub(super) fn gauged(
+        &self,
+        settings: &Settings,
+        device: &mut dyn Reach,
+        control: &Control,
+    ) -> Result<(Tally, Vec<PairLatency>), Error> {
+        let gauge = RefCell::new(Gauge::sampling(self.graph, settings.sessions));
+        let tally = self.series(device, control).run(settings, &[&gauge])?;
+        Ok((tally, gauge.borrow().pairs()))
     }
 
     /// Tests a device that speaks its own wire format on a link of the caller's.

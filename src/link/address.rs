@@ -75,6 +75,17 @@ pub enum Parity {
     Odd,
 }
 
+impl Address {
+    /// Whether the link can be opened several times at once.
+    pub fn takes_several_testers(&self) -> bool {
+        match self {
+            Self::Udp(endpoint) => !endpoint.has_own_port(),
+            Self::Tcp(connection) => !connection.endpoint.has_own_port() && connection.listens != Some(true),
+            other => matches!(other, Self::Exec(_)),
+        }
+    }
+}
+
 impl FromStr for Address {
     type Err = String;
 

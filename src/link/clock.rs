@@ -34,11 +34,13 @@ pub struct WallOffset {
     stepped_at: Time,
 }
 
-impl WallOffset {
-    pub fn new() -> Self {
+impl Default for WallOffset {
+    fn default() -> Self {
         Self { zero: Window::new(Time::LONG_AGO, Time::NEVER), stepped_at: Time::LONG_AGO }
     }
+}
 
+impl WallOffset {
     /// The wall clock read `wall` at some instant `between` two reads of the monotonic one.
     #[inline]
     pub fn refresh(&mut self, wall: i64, between: Window) {
@@ -74,7 +76,7 @@ mod tests {
 
     #[test]
     fn stamps_are_set_aside_from_a_step_until_the_socket_has_been_empty() {
-        let mut offset = WallOffset::new();
+        let mut offset = WallOffset::default();
         offset.refresh(5_000_000, micros(100, 100));
         assert_eq!(offset.arrival(Some(4_950_000), micros(0, 100)), micros(50, 51));
 

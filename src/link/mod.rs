@@ -17,6 +17,7 @@ use std::io;
 
 pub use address::{Address, Connection, Endpoint, SerialLine};
 pub use batch::Batch;
+pub use clock::WallOffset;
 pub use faulty::{Faults, FaultyLink};
 pub use notice::{Arrival, Notice, Order, SECOND_PORT};
 pub use parcels::Parcels;

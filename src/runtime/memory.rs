@@ -37,6 +37,11 @@ impl<P: Party> MemoryLink<P> {
         }
     }
 
+    /// Lets time pass for neither end, as in a pause of their host.
+    pub fn stand_still(&mut self, length: Nanos) {
+        self.now = self.now + length;
+    }
+
     fn turn_far(&mut self, arriving: &mut Batch) {
         let arrival = Window::at(self.now);
         self.far.begin_turn(self.now, None);

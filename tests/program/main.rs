@@ -18,6 +18,7 @@ mod serial;
 mod step;
 mod tcp;
 mod tftp;
+mod threads;
 mod tls;
 mod traces;
 mod tutorial;

@@ -94,10 +94,12 @@ pub fn assert_caught(fault: Fault, summary: &Summary) {
     );
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub enum Mishap {
     /// The tester stands still, and the device goes on.
     Freeze(Nanos),
+    /// The tester and the device stand still together.
+    HostPause(Nanos),
     /// The tester's socket drops what has arrived, and says so when asked.
     Drop,
 }
@@ -105,7 +107,8 @@ pub enum Mishap {
 /// A link on which something befalls the tester about once in each period, at any of its calls.
 pub struct Unlucky<P> {
     link: MemoryLink<P>,
-    mishap: Mishap,
+    /// The first is the next to strike.
+    mishaps: Vec<Mishap>,
     period: Nanos,
     next: Time,
     rng: fastrand::Rng,
@@ -115,24 +118,34 @@ pub struct Unlucky<P> {
 
 impl<P: Party> Unlucky<P> {
     pub fn new(link: MemoryLink<P>, mishap: Mishap, period: Nanos, seed: u64) -> Self {
-        let rng = fastrand::Rng::with_seed(seed);
-        Self { link, mishap, period, next: Time::ZERO + period, rng, is_dropping: false, has_dropped: false }
+        Self::among(link, &[mishap], period, seed)
     }
 
-    fn strikes(&mut self) -> bool {
-        let strikes = self.link.now() >= self.next && self.rng.u8(..4) == 0;
-        if strikes {
-            if let Mishap::Freeze(length) = self.mishap {
-                self.link.pass(length);
-            }
-            self.next = self.link.now() + Nanos(self.rng.i64(0..2 * self.period.0));
+    /// The mishaps take turns.
+    pub fn among(link: MemoryLink<P>, mishaps: &[Mishap], period: Nanos, seed: u64) -> Self {
+        let (rng, mishaps) = (fastrand::Rng::with_seed(seed), mishaps.to_vec());
+        let next = if mishaps.is_empty() { Time::NEVER } else { Time::ZERO + period };
+        Self { link, mishaps, period, next, rng, is_dropping: false, has_dropped: false }
+    }
+
+    fn strike(&mut self) -> Option<Mishap> {
+        if self.link.now() < self.next || self.rng.u8(..4) > 0 {
+            return None;
         }
-        strikes
+        let mishap = self.mishaps[0];
+        match mishap {
+            Mishap::Freeze(length) => self.link.pass(length),
+            Mishap::HostPause(length) => self.link.stand_still(length),
+            Mishap::Drop => {}
+        }
+        self.mishaps.rotate_left(1);
+        self.next = self.link.now() + Nanos(self.rng.i64(0..2 * self.period.0));
+        Some(mishap)
     }
 
     fn may_freeze(&mut self) {
-        if matches!(self.mishap, Mishap::Freeze(_)) {
-            self.strikes();
+        if !matches!(self.mishaps.first(), Some(Mishap::Drop)) {
+            self.strike();
         }
     }
 }
@@ -146,7 +159,7 @@ impl<P: Party> Link for Unlucky<P> {
     fn receive(&mut self) -> io::Result<Receipt> {
         self.may_freeze();
         let receipt = self.link.receive()?;
-        self.is_dropping = !receipt.is_empty && self.strikes() && matches!(self.mishap, Mishap::Drop);
+        self.is_dropping = !receipt.is_empty && matches!(self.strike(), Some(Mishap::Drop));
         self.has_dropped |= self.is_dropping;
         Ok(Receipt { now: self.link.now(), ..receipt })
     }

@@ -92,7 +92,7 @@ impl ChannelLink {
         wake_punctually();
         system::allow_many_descriptors();
         let (poll, clock) = (Poll::new()?, Clock::start());
-        let (offset, buffer) = (WallOffset::new(), vec![0; READ_BYTES]);
+        let (offset, buffer) = (WallOffset::default(), vec![0; READ_BYTES]);
         Ok(Self {
             slots: Vec::new(),
             context: Context {

@@ -89,7 +89,7 @@ impl UdpLink {
             socket,
             is_connected,
             clock: Clock::start(),
-            offset: WallOffset::new(),
+            offset: WallOffset::default(),
             buffers: vec![0; SLOTS * SLOT_BYTES],
             filled: Vec::with_capacity(SLOTS),
             last_read: Time::ZERO,
