@@ -24,6 +24,7 @@ pub mod runtime;
 pub mod script;
 pub mod sim;
 pub mod solve;
+pub mod space;
 pub mod step;
 pub mod strategy;
 mod tester;

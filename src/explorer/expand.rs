@@ -16,8 +16,8 @@ const MOST_FACTS: usize = 256;
 const EXTRA_NODES: usize = 1024;
 const EXTRA_OPS: usize = 200_000;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Fact {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Fact {
     Register(Reg),
     Running(TimerId),
 }
@@ -132,6 +132,7 @@ impl<'a> Expansion<'a> {
             };
             Node {
                 state: known.state,
+                known: self.facts.iter().filter_map(|(&fact, &at)| Some((fact, known.values[at]?))).collect(),
                 quiescence: self.quiescence_in(known.state),
                 patience: self.default_delay(known.state).max,
                 has_when: has(Trigger::When),

@@ -9,10 +9,11 @@ mod reach;
 
 use std::sync::OnceLock;
 
+pub use expand::Fact;
 pub use expiry::Expiry;
 pub use reach::Crossing;
 
-use crate::model::{Emit, Expr, InputId, Model, Op, Pc, StateId, TransitionId, Trigger, ids};
+use crate::model::{Emit, Expr, InputId, Model, Op, Pc, StateId, TransitionId, Trigger, Value, ids};
 use crate::time::Nanos;
 
 /// The deadline of outputs that have no other, and the length of one observed silence, unless set.
@@ -48,6 +49,8 @@ pub struct Graph {
 #[derive(Debug)]
 pub struct Node {
     pub state: StateId,
+    /// What its guards and code take for granted, in no order.
+    pub known: Box<[(Fact, Value)]>,
     pub quiescence: Nanos,
     /// How long a trigger may wait, and a handler that emits nothing may take.
     pub patience: Nanos,

@@ -6,7 +6,7 @@ use super::command::{COMMANDS, Choice};
 use super::offer::Offer;
 use crate::explorer::{Edge, Graph, NodeId};
 use crate::judge::{Config, StateSet};
-use crate::model::{Field, HIDDEN, Model, Op, Pc, Trigger};
+use crate::model::{Model, Op, Pc, Trigger};
 use crate::step;
 use crate::time::{Nanos, Time, Window};
 
@@ -63,15 +63,7 @@ impl View<'_> {
     }
 
     fn state(&self, config: &Config) -> String {
-        let (machine, mut next) = (&self.graph.model.machine, 0);
-        let scalar = |at: usize| match machine.secret_variables.get(at) {
-            Some(true) => HIDDEN.to_owned(),
-            _ => machine.variables[at].show(config.store.values[at], config.store.blob(at)),
-        };
-        let variable =
-            |Field { name, ty }: &Field| format!("{name} = {}", ty.show_nested(&mut next, &mut &scalar));
-        let variables: Vec<_> = machine.named_variables.iter().map(variable).collect();
-        format!("{}  {}", self.graph.state_name(config.node), variables.join(", ")).trim_end().to_owned()
+        self.graph.model.machine.show(self.graph.node(config.node).state, &config.store)
     }
 
     fn expected(&self, config: &Config) -> Vec<String> {

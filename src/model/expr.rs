@@ -217,6 +217,11 @@ impl Expr {
         }
     }
 
+    /// Whether evaluating it might break one of the model's checks.
+    pub fn can_break(&self) -> bool {
+        matches!(self, Self::Checked(..) | Self::Call { .. }) || self.children().iter().any(Self::can_break)
+    }
+
     /// A bound on the work of one evaluation.
     pub fn cost(&self) -> usize {
         let own = if let Self::Call { function, .. } = self { function.cost } else { 1 };

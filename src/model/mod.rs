@@ -225,6 +225,21 @@ pub enum Trigger {
     May,
 }
 
+impl Machine {
+    /// `AwaitC  price = 100, nonce = 7`, without the secrets.
+    pub fn show(&self, state: StateId, store: &Store) -> String {
+        let scalar = |at: usize| match self.secret_variables.get(at) {
+            Some(true) => HIDDEN.to_owned(),
+            _ => self.variables[at].show(store.values[at], store.blob(at)),
+        };
+        let mut next = 0;
+        let variable =
+            |Field { name, ty }: &Field| format!("{name} = {}", ty.show_nested(&mut next, &mut &scalar));
+        let variables: Vec<_> = self.named_variables.iter().map(variable).collect();
+        format!("{}  {}", self.states[state.index()].name, variables.join(", ")).trim_end().to_owned()
+    }
+}
+
 impl Model {
     pub fn input(&self, id: InputId) -> &Message {
         &self.inputs[id.index()]

@@ -144,7 +144,7 @@ fn draw_step(step: &Step, evaluator: &mut Evaluator<'_>, rng: &mut Rng) -> bool 
 
 /// The values that stand in this relation to `bound`.
 #[inline]
-fn allowed_by(compare: Compare, bound: Value) -> Range {
+pub fn allowed_by(compare: Compare, bound: Value) -> Range {
     match compare {
         Compare::Lt => Range::new(Value::MIN, bound.saturating_sub(1)),
         Compare::Le => Range::new(Value::MIN, bound),

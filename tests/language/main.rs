@@ -14,6 +14,7 @@ mod manual;
 mod observers;
 mod player;
 mod recipes;
+mod space;
 mod transport;
 
 use deltick::explorer::{DEFAULT_QUIESCENCE, Graph};

@@ -1,0 +1,173 @@
+//! The moves of a state: which triggers can come, and with which values.
+
+use foldhash::HashMap;
+
+use super::choose::{self, Chooser};
+use super::handler::Handler;
+use super::{Label, Space};
+use crate::explorer::{Edge, NodeId};
+use crate::model::{Evaluator, Expr, Fault, InputId, Op, Pc, Reg, Store, Target, Trigger};
+use crate::step;
+
+/// One way through one handler.
+pub struct Move<'a> {
+    pub label: &'a Label,
+    pub target: &'a [u64],
+    pub node: NodeId,
+    /// It begins with the variables as the move leaves them.
+    pub store: &'a Store,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Rest {
+    /// A `when` fires, so nothing else can.
+    pub is_urgent: bool,
+    /// No `when` fires, no timer runs, and the state has no `on tick`. A `may` need not fire, so it does not count.
+    pub is_quiescent: bool,
+    /// Some `may` is enabled.
+    pub has_may: bool,
+}
+
+pub struct Stepper<'s> {
+    /// Whether every value of every field has been tried so far.
+    pub is_exact: bool,
+    /// The moves of the last call that broke the model. They were not visited.
+    pub faults: Vec<(Label, Fault)>,
+    space: &'s Space<'s>,
+    store: Store,
+    handler: Handler<'s>,
+    /// By the entry of their edge.
+    choosers: HashMap<Pc, Chooser>,
+}
+
+impl<'s> Stepper<'s> {
+    pub(super) fn new(space: &'s Space<'s>) -> Self {
+        let model = &space.graph.model;
+        // Past the machine's registers lie the values that are being chosen for a message.
+        let widest = model.inputs.iter().chain(&model.outputs).map(|it| it.scalars.len()).max().unwrap_or(0);
+        Self {
+            is_exact: true,
+            faults: Vec::new(),
+            space,
+            store: Store::zeroed(model.machine.register_count + widest),
+            handler: Handler::new(space),
+            choosers: HashMap::default(),
+        }
+    }
+
+    /// The ways through `init`.
+    pub fn starts(&mut self, mut visit: impl FnMut(&Move<'_>)) {
+        self.handler.leave(&vec![0; self.space.width()]);
+        self.handler.name(None, None, &self.store);
+        self.handler.run(self.space.graph.init, &self.store, &mut visit);
+        self.finish();
+    }
+
+    /// The `when` that fires, or else the inputs in their order, the expiries, and each `may`.
+    pub fn moves(&mut self, state: &[u64], mut visit: impl FnMut(&Move<'_>)) -> Rest {
+        self.some_moves(state, true, &mut visit)
+    }
+
+    /// The moves that need no input.
+    pub fn own_moves(&mut self, state: &[u64], mut visit: impl FnMut(&Move<'_>)) -> Rest {
+        self.some_moves(state, false, &mut visit)
+    }
+
+    /// The moves of one input, in a state that is not urgent. Returns whether the model specifies it there.
+    pub fn take(
+        &mut self,
+        state: &[u64],
+        input: InputId,
+        fields: &Store,
+        mut visit: impl FnMut(&Move<'_>),
+    ) -> bool {
+        let (graph, node) = (self.space.graph, self.enter(state));
+        step::load_fields(graph, &mut self.store, fields, graph.model.input(input).scalars.len());
+        let is_specified = self.first_of(graph.on_input(node, input), &mut visit);
+        self.finish();
+        is_specified
+    }
+
+    fn enter(&mut self, state: &[u64]) -> NodeId {
+        self.space.unpack(state, &mut self.store);
+        self.handler.leave(state);
+        self.space.node(state)
+    }
+
+    fn finish(&mut self) {
+        self.faults.clear();
+        self.faults.append(&mut self.handler.faults);
+        self.is_exact &= self.handler.is_exact;
+    }
+
+    fn some_moves(&mut self, state: &[u64], has_inputs: bool, visit: &mut dyn FnMut(&Move<'_>)) -> Rest {
+        let (space, graph, node) = (self.space, self.space.graph, self.enter(state));
+        let mut rest = Rest { is_urgent: self.first_of(graph.on_when(node), visit), ..Rest::default() };
+        if !rest.is_urgent {
+            let own_edges = if has_inputs { graph.edges_of(node) } else { graph.spontaneous(node) };
+            for group in own_edges.chunk_by(|a, b| a.trigger == b.trigger && a.trigger != Trigger::May) {
+                match group[0].trigger {
+                    Trigger::Input(input) if !graph.model.input(input).scalars.is_empty() => {
+                        (0..group.len()).for_each(|last| self.offer(input, &group[..=last], visit));
+                    }
+                    Trigger::Timer(timer) if !space.is_running(state, timer) => {}
+                    Trigger::When => {}
+                    trigger => rest.has_may |= self.first_of(group, visit) && trigger == Trigger::May,
+                }
+            }
+            let ticks = graph.model.machine.states[graph.node(node).state.index()].ticks;
+            rest.is_quiescent = !ticks && space.running(state).next().is_none();
+        }
+        self.finish();
+        rest
+    }
+
+    fn first_of(&mut self, edges: &[Edge], visit: &mut dyn FnMut(&Move<'_>)) -> bool {
+        edges.iter().any(|edge| self.handler.try_edge(edge, &mut self.store, visit))
+    }
+
+    /// The moves of the last of `edges`, for values that none before it takes.
+    fn offer(&mut self, input: InputId, edges: &[Edge], visit: &mut dyn FnMut(&Move<'_>)) {
+        let Some((edge, earlier)) = edges.split_last() else { return };
+        let (space, handler) = (self.space, &mut self.handler);
+        let chooser = self.choosers.entry(edge.entry).or_insert_with(|| chooser(space, input, edge, earlier));
+        let (machine, drawn) = (&space.graph.model.machine, &space.graph.model.input(input).drawn);
+        let types = &space.graph.model.input(input).scalars;
+        let arguments = drawn.as_ref().map(|_| arguments(space, input)).unwrap_or_default();
+        self.is_exact &= chooser.each(&mut self.store, &space.options, |store| {
+            let mut evaluator = Evaluator::new(store);
+            for ((argument, ty), at) in arguments.iter().zip(types).zip(machine.variables.len()..) {
+                evaluator.assign(&Target::Reg(Reg::new(at)), argument, ty.is_bytes());
+            }
+            if evaluator.finish().is_ok() && matches!(step::select(earlier, store), Ok(None)) {
+                handler.try_edge(edge, store, visit);
+            }
+        });
+    }
+}
+
+/// The scalars of an input that comes from tables, in terms of parameters that lie past the machine's registers.
+fn arguments(space: &Space<'_>, input: InputId) -> Vec<Expr> {
+    let model = &space.graph.model;
+    let moved = |reg: Reg| Some(Expr::Reg(Reg::new(model.machine.register_count + reg.index())));
+    model.input(input).drawn.iter().flat_map(|it| &it.arguments).map(|it| it.substitute(&moved)).collect()
+}
+
+fn chooser(space: &Space<'_>, input: InputId, edge: &Edge, earlier: &[Edge]) -> Chooser {
+    let (graph, message) = (space.graph, space.graph.model.input(input));
+    let (first_field, arguments) = (graph.model.machine.variables.len(), arguments(space, input));
+    let unknowns = match &message.drawn {
+        Some(drawn) => choose::unknowns(&drawn.parameters, graph.model.machine.register_count),
+        None => choose::unknowns(&message.scalars, first_field),
+    };
+    let over_unknowns =
+        |expr: &Expr| expr.substitute(&|reg| arguments.get(reg.index().checked_sub(first_field)?).cloned());
+    let reads_local = |expr: &Expr| expr.reads(&|reg| reg.index() >= first_field + message.scalars.len());
+    let later = graph.ops_from(edge.entry).into_iter().filter_map(|op| match op {
+        Op::Branch { condition: expr, .. } | Op::Set { value: expr, .. } if !reads_local(expr) => Some(expr),
+        _ => None,
+    });
+    let later: Vec<Expr> = later.map(over_unknowns).collect();
+    let rivals = earlier.iter().map(|it| over_unknowns(&it.guard)).collect();
+    Chooser::new(unknowns, over_unknowns(&edge.guard), rivals, &later)
+}
