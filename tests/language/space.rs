@@ -82,7 +82,7 @@ fn the_built_in_models_are_sampled_within_limits() {
         let model = lang::compile(&Spec::find(name.as_ref()).unwrap(), &Overrides::default()).unwrap();
         let graph = Graph::new(model, DEFAULT_QUIESCENCE);
         let lts = Space::new(&graph).explore(Limits { states: 300, moves: 3000 });
-        assert!(!lts.is_exact && lts.len() > 3, "{name}");
+        assert!(!lts.is_exact && lts.step_count() > 10, "{name}: {} moves", lts.step_count());
         assert!(lts.is_complete || name != "payment-box");
     }
 }
