@@ -9,6 +9,7 @@ pub mod cli;
 pub mod driver;
 pub mod explorer;
 pub mod fsm;
+pub mod import;
 pub mod jobs;
 pub mod journal;
 pub mod judge;

@@ -4,7 +4,8 @@ use foldhash::HashSet;
 
 use crate::explorer::{Edge, Expiry, Graph, NodeId};
 use crate::model::{
-    Diagnostic, Expr, InputId, Machine, Op, OutputId, Pc, TimerId, Transition, TransitionId, Trigger,
+    Diagnostic, Expr, InputId, Machine, Op, OutputId, Pc, Severity, TimerId, Transition, TransitionId,
+    Trigger,
 };
 use crate::strategy::{Menus, Rehearsal};
 use crate::time::{Delay, Nanos};
@@ -21,6 +22,11 @@ pub struct TimerWindow {
 }
 
 pub fn warnings(graph: &Graph) -> Vec<Diagnostic> {
+    if let Some(imported) = &graph.model.imported {
+        let undirected =
+            imported.undirected.clone().map(|it| Diagnostic { severity: Severity::Warning, ..it });
+        return undirected.into_iter().chain(imported.warnings.clone()).collect();
+    }
     let menus = Menus::unweighted(graph);
     let (nodes, live) = live_parts(graph, &menus);
     let mut all = dead_parts(graph, &nodes, &live);
@@ -147,6 +153,9 @@ fn races(graph: &Graph, nodes: &[NodeId]) -> Vec<Diagnostic> {
 
 /// Tolerance, `within` and the link's `allowance` add up.
 pub fn timer_windows(graph: &Graph, allowance: Nanos) -> Vec<TimerWindow> {
+    if graph.model.machine.timers.iter().all(|timer| timer.is_window) {
+        return Vec::new();
+    }
     let expiries = graph.expiries();
     let (mut all, mut listed) = (Vec::new(), HashSet::default());
     let handlers = graph

@@ -7,6 +7,7 @@ use clap::{Args, value_parser};
 
 use super::args::{assignment, positive_duration, share};
 use super::output::tell;
+use super::reading::ReadingArgs;
 use super::run::cannot_write;
 use crate::explorer::Graph;
 use crate::jobs::{Error, Options, Remodel, Run, Target};
@@ -47,6 +48,8 @@ pub struct AgainArgs {
     /// Print one JSON object on standard output, and the rest on standard error
     #[arg(long)]
     pub json: bool,
+    #[command(flatten)]
+    pub reading: ReadingArgs,
 }
 
 #[derive(Debug, Args)]
@@ -71,7 +74,13 @@ pub struct SendArgs {
 impl AgainArgs {
     pub fn remodel(&self) -> Remodel {
         let (constants, waivers) = (self.define.clone(), self.waive.clone());
-        let given = Overrides { constants, weights: Vec::new(), waivers, is_strict: self.strict };
+        let given = Overrides {
+            constants,
+            weights: Vec::new(),
+            waivers,
+            is_strict: self.strict,
+            reading: self.reading.reading(),
+        };
         Remodel { spec: self.model.clone(), given, quiescence: self.quiescence }
     }
 

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use clap::{Args, value_parser};
 
+use super::reading::ReadingArgs;
 use crate::driver::{Pace, Spacing};
 use crate::explorer::Graph;
 use crate::jobs::{self, Error};
@@ -18,7 +19,7 @@ const MOST_SESSIONS: i64 = 16_000_000;
 
 #[derive(Debug, Args)]
 pub struct ModelArgs {
-    /// A model file, a folder that holds model.tick, or a built-in model: payment-box, echo or coap
+    /// A .tick, .dot or .aut file, a folder that holds model.tick, or a built-in model: payment-box, echo or coap
     pub spec: PathBuf,
     /// Set a constant of the model
     #[arg(short = 'D', value_name = "NAME=VALUE", value_parser = assignment)]
@@ -35,6 +36,8 @@ pub struct ModelArgs {
     /// The deadline of outputs that have no other, and the length of one observed silence
     #[arg(long, value_name = "TIME", value_parser = positive_duration, default_value_t = crate::explorer::DEFAULT_QUIESCENCE)]
     pub quiescence: Nanos,
+    #[command(flatten)]
+    pub reading: ReadingArgs,
 }
 
 #[derive(Debug, Args)]
@@ -109,6 +112,7 @@ impl ModelArgs {
             weights: self.weight.clone(),
             waivers: self.waive.clone(),
             is_strict: self.strict,
+            reading: self.reading.reading(),
         }
     }
 

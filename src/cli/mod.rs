@@ -12,6 +12,7 @@ mod latency;
 mod metrics;
 mod operator;
 mod output;
+mod reading;
 mod replay;
 mod report;
 mod run;

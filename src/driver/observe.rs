@@ -299,7 +299,8 @@ impl Driver<'_> {
                     if matches!(trigger, Trigger::Timer(_) | Trigger::May) {
                         session.own_moves = session.own_moves.wrapping_add(1);
                     }
-                    if matches!(trigger, Trigger::Timer(_)) {
+                    if matches!(trigger, Trigger::Timer(it) if !self.graph.model.machine.timers[it.index()].is_window)
+                    {
                         let meant_to_answer = matches!(session.aim, None | Some(Aim::JustBefore(_)));
                         let has_yet_to = matches!(session.phase, Phase::Urgent | Phase::Waiting)
                             && self.now - session.due > TOO_LATE;

@@ -273,7 +273,9 @@ impl<'a> Expansion<'a> {
             }
             Op::Emit(emit) => Op::Emit(Box::new(self.specialised_emit(emit, known))),
             Op::Start { timer, delay, span } => {
-                let delay = Box::new(delay.each_ref().map(|bound| self.fold(bound, known)));
+                let window = Expr::Const(self.quiescence.0.into());
+                let bound = |it: &Expr| self.fold(if *it == Expr::QUIESCENCE { &window } else { it }, known);
+                let delay = Box::new([bound(&delay[0]), bound(&delay[1])]);
                 Op::Start { timer: self.switch_timer(known, timer, 1), delay, span: *span }
             }
             Op::Stop { timer } => Op::Stop { timer: self.switch_timer(known, timer, 0) },

@@ -53,10 +53,10 @@ impl Graph {
         is_goal: impl Fn(&Op) -> bool,
         leaving: impl Fn(NodeId) -> &'a [Edge],
     ) -> Vec<bool> {
-        let before = self.arrows_into(leaving);
-        let mut leads = vec![false; before.len()];
         let mut waiting: Vec<usize> =
             (0..self.code.len()).filter(|&index| is_goal(&self.code[index])).collect();
+        let before = if waiting.is_empty() { Vec::new() } else { self.arrows_into(leaving) };
+        let mut leads = vec![false; self.code.len() + self.nodes.len()];
         while let Some(index) = waiting.pop() {
             if !std::mem::replace(&mut leads[index], true) {
                 waiting.extend(before[index].iter().map(|(from, _)| from));

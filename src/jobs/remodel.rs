@@ -70,7 +70,8 @@ impl Remodel {
         if let Ok(model) = lang::compile(spec, &recorded) {
             return Ok(model);
         }
-        let mut kept = Overrides { is_strict: recorded.is_strict, ..self.given.clone() };
+        let reading = if spec.format().is_some() { &recorded.reading } else { &self.given.reading }.clone();
+        let mut kept = Overrides { is_strict: recorded.is_strict, reading, ..self.given.clone() };
         let mut model = lang::compile(spec, &kept)?;
         let mut keep_if_known = |add: &dyn Fn(&mut Overrides)| {
             let mut more = kept.clone();

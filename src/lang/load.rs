@@ -1,11 +1,15 @@
 //! Finds a model's files and reads them.
 
 use std::collections::HashSet;
-use std::io::{self, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
+
+use encoding_rs::{Encoding, UTF_8};
+use flate2::bufread::MultiGzDecoder;
 
 use super::ast::Item;
 use super::parse;
+use crate::import::{self, Format};
 use crate::model::{Diagnostic, OriginFile, Sources, did_you_mean};
 
 /// The models that work by name, outside the checkout too.
@@ -31,11 +35,17 @@ pub struct Spec {
 impl Spec {
     /// `use` looks for files beside `path`.
     pub fn from_text(path: impl Into<PathBuf>, text: impl Into<String>) -> Self {
-        Self { path: path.into(), text: text.into().trim_start_matches('\u{feff}').to_owned() }
+        let mut text: String = text.into();
+        text.drain(..text.len() - text.trim_start_matches('\u{feff}').len());
+        Self { path: path.into(), text }
     }
 
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    pub(super) fn text(&self) -> &str {
+        &self.text
     }
 
     /// Takes a file, a folder that holds `model.tick`, or the name of a built-in model.
@@ -60,9 +70,21 @@ impl Spec {
 }
 
 fn read(path: &Path) -> io::Result<Spec> {
-    let mut bytes = Vec::new();
-    if std::fs::File::open(path)?.take(LARGEST_FILE + 1).read_to_end(&mut bytes)? as u64 > LARGEST_FILE {
-        return Err(io::Error::other(format!("it is larger than the limit of {} MiB", LARGEST_FILE >> 20)));
+    const GZIP: [u8; 2] = [0x1f, 0x8b];
+    let limit = if Format::by_name(path).is_some() { import::LARGEST_FILE } else { LARGEST_FILE };
+    let (mut file, mut bytes) = (BufReader::new(std::fs::File::open(path)?), Vec::new());
+    let length = match file.fill_buf()?.starts_with(&GZIP) {
+        true => MultiGzDecoder::new(file).take(limit + 1).read_to_end(&mut bytes)?,
+        false => file.take(limit + 1).read_to_end(&mut bytes)?,
+    };
+    if length as u64 > limit {
+        return Err(io::Error::other(format!("it is larger than the limit of {} MiB", limit >> 20)));
+    }
+    // PowerShell writes a tool's output as UTF-16.
+    if let Some((encoding, _)) =
+        Encoding::for_bom(&bytes).filter(|it| it.0 != UTF_8 && Format::by_name(path).is_some())
+    {
+        return Ok(Spec::from_text(path, encoding.decode(&bytes).0));
     }
     let text = String::from_utf8(bytes).map_err(|error| {
         let line = error.as_bytes()[..error.utf8_error().valid_up_to()].split(|&it| it == b'\n').count();

@@ -1,6 +1,7 @@
 //! The model language: `.tick` text to a checked [`Model`], or every error found on the way.
 
 mod ast;
+mod foreign;
 mod literal;
 mod load;
 mod lower;
@@ -17,7 +18,7 @@ pub use load::{BUILT_IN, Spec};
 pub use recipe::Recipe;
 
 use self::secret::Secrets;
-use crate::model::{Diagnostic, Model, NamedCodec, Origin, Outside, Severity, Sources};
+use crate::model::{Diagnostic, Model, NamedCodec, Origin, Outside, Reading, Severity, Sources};
 
 /// Proof that an error has been recorded, so that callers give up without adding another.
 #[derive(Clone, Copy, Debug)]
@@ -36,6 +37,8 @@ pub struct Overrides {
     pub waivers: Vec<String>,
     /// Whether a SHOULD counts as a MUST.
     pub is_strict: bool,
+    /// For a DOT or `.aut` file.
+    pub reading: Reading,
 }
 
 /// Errors in a model, with the text that they point into.
@@ -84,14 +87,17 @@ struct World<'a> {
 }
 
 fn compile_with(spec: &Spec, world: World<'_>, find: &mut load::Find<'_>) -> Result<Model, Errors> {
+    if let Some(format) = spec.format() {
+        return foreign::compile(spec, format, world.overrides);
+    }
     let mut model = Model::default();
-    let mut diagnostics = Vec::new();
+    let mut diagnostics = Vec::from_iter(foreign::reject_options(&world.overrides.reading));
     let (items, files) = load::items(spec, find, &mut model.sources, &mut diagnostics);
     // Names that a syntax error swallowed would be reported again as unknown.
     if diagnostics.is_empty() {
         model = lower::model(&items, world, model.sources, &mut diagnostics);
     }
-    let Overrides { constants, weights, waivers, is_strict } = world.overrides.clone();
+    let Overrides { constants, weights, waivers, is_strict, .. } = world.overrides.clone();
     let secrets_from = std::path::absolute(spec.path()).ok().filter(|_| !model.origin.outside.is_empty());
     model.origin = Origin { files, constants, weights, waivers, is_strict, secrets_from, ..model.origin };
     Secrets::declared(&items, &model.origin).hide(&mut model, &mut diagnostics);

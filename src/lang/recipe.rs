@@ -54,7 +54,7 @@ impl Recipe {
 
     /// The stored options, with those in `given` added or in the place of their namesakes.
     pub fn overrides(&self, given: &Overrides) -> Overrides {
-        let (Origin { mut constants, weights, waivers, is_strict, .. }, given) =
+        let (Origin { mut constants, weights, waivers, is_strict, reading, .. }, given) =
             (self.origin.clone(), given.clone());
         constants.retain(|(name, _)| given.constants.iter().all(|(it, _)| it != name));
         Overrides {
@@ -62,17 +62,23 @@ impl Recipe {
             weights: [weights, given.weights].concat(),
             waivers: [waivers, given.waivers].concat(),
             is_strict: is_strict || given.is_strict,
+            reading: given.reading.or(reading),
         }
     }
 
     /// Sixteen hexadecimal digits that tell models apart. Paths, line ends and the order of options do not count.
     pub fn hash(&self) -> String {
-        let Origin { files, constants, weights, .. } = &self.origin;
+        let Origin { files, constants, weights, reading, .. } = &self.origin;
         let texts: Vec<String> = files.iter().map(|file| file.text.replace("\r\n", "\n")).collect();
         let constants: std::collections::BTreeMap<_, _> = constants.iter().cloned().collect();
         let weights: std::collections::BTreeMap<_, _> = weights.iter().cloned().collect();
-        let digest =
-            Sha256::digest(serde_json::json!([texts, constants, weights, self.quiescence]).to_string());
+        let mut digest = Sha256::new_with_prefix(
+            serde_json::json!([texts, constants, weights, self.quiescence]).to_string(),
+        );
+        if !reading.is_default() {
+            digest.update(serde_json::json!(reading).to_string());
+        }
+        let digest = digest.finalize();
         digest[..8].iter().fold(String::new(), |mut text, byte| {
             let _ = write!(text, "{byte:02x}");
             text

@@ -146,6 +146,8 @@ impl Rule {
 impl Expr {
     pub const TRUE: Self = Self::Const(1);
     pub const FALSE: Self = Self::Const(0);
+    /// The quiescence window, as a timer's length. The graph puts its value in.
+    pub const QUIESCENCE: Self = Self::Reg(Reg(u32::MAX));
 
     pub fn arith(op: Arith, left: Self, right: Self) -> Self {
         Self::Arith(op, Box::new([left, right])).folded()

@@ -26,6 +26,8 @@ pub struct Message {
     /// Recorded, never judged, and no end to a silence.
     pub ignored: bool,
     pub is_ignored_after_end: bool,
+    /// Whether its name is another tool's label, and so none of the language's own words.
+    pub is_label: bool,
     pub way: Way,
     /// Whether the model has a key, which a line of text then carries too.
     pub is_keyed: bool,
@@ -155,7 +157,7 @@ impl Piece {
 impl Message {
     /// Whether it stands for the bytes that `on malformed` takes.
     pub fn is_stand_in(&self) -> bool {
-        self.name == "malformed"
+        !self.is_label && self.name == "malformed"
     }
 
     /// The lengths that the message can have on the wire.

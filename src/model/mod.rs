@@ -9,6 +9,7 @@ mod directive;
 mod eval;
 mod expr;
 mod format;
+mod imported;
 mod key;
 mod message;
 mod native;
@@ -32,6 +33,7 @@ pub use format::{
     Code, Codec, Content, Derived, Entry, EntryTag, Extent, Form, List, NamedCodec, Node, NodeKind, Reach,
     Scope, Size, Source, Style,
 };
+pub use imported::{Imported, Reading};
 pub use key::KeyPart;
 pub use message::{Drawn, Field, Layout, Message, Piece, PieceKind};
 pub use native::Native;
@@ -89,6 +91,7 @@ pub struct Model {
     pub name: String,
     pub sources: Sources,
     pub origin: Origin,
+    pub imported: Option<Imported>,
     /// The literals that are known to be secret.
     pub secret_values: Vec<Expr>,
     /// Whether a counter changes by a secret amount.
@@ -149,6 +152,13 @@ pub struct Tag {
     pub weight: f64,
 }
 
+impl Tag {
+    /// The tester waits on purpose seldom enough that most transactions keep moving.
+    pub fn wait() -> Self {
+        Self { name: "wait".to_owned(), weight: 0.02 }
+    }
+}
+
 /// A composite input. The arguments of its parts read its parameters from register 0 up.
 #[derive(Debug)]
 pub struct Refinement {
@@ -193,6 +203,8 @@ pub struct Timer {
     pub name: String,
     /// The constant that gives its length, if one does.
     pub constant: Option<String>,
+    /// Whether it stands for the quiescence window of a transition system, which no input is meant to beat.
+    pub is_window: bool,
     pub span: Span,
 }
 

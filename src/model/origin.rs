@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::Reading;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Origin {
     /// The main file first.
@@ -15,6 +17,8 @@ pub struct Origin {
     pub waivers: Vec<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_strict: bool,
+    #[serde(default, skip_serializing_if = "Reading::is_default")]
+    pub reading: Reading,
     /// Where the main file lay, if `files` hold stand-ins in the place of secrets.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secrets_from: Option<PathBuf>,

@@ -63,8 +63,8 @@ impl Check {
         Self {
             version: JSON_VERSION,
             model: model.name.clone(),
-            states: model.machine.states.len(),
-            transitions: model.machine.transitions.len(),
+            states: model.imported.as_ref().map_or(model.machine.states.len(), |it| it.states),
+            transitions: model.imported.as_ref().map_or(model.machine.transitions.len(), |it| it.transitions),
             nodes: graph.nodes.len(),
             edges: graph.edges.len(),
             timers: lint::timer_windows(graph, allowance).into_iter().map(timer).collect(),

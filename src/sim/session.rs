@@ -144,6 +144,11 @@ impl Session {
     /// Begins an input's handler. An input that the model says nothing of is dropped.
     #[inline]
     pub fn take(&mut self, graph: &Graph, input: InputId, fields: &Store, arrival: Time) -> Stepped<()> {
+        if graph.model.imported.as_ref().is_some_and(|it| it.reset == Some(input)) {
+            self.expiries.fill(Time::NEVER);
+            self.open(graph, self.peer, self.key, arrival);
+            return Ok(());
+        }
         step::load_fields(graph, &mut self.store, fields, graph.model.input(input).scalars.len());
         let edge = step::select(graph.on_input(self.node, input), &mut self.store)?;
         self.begin(edge, arrival);

@@ -35,8 +35,11 @@ pub fn speaks_lines(model: &Model) -> bool {
     with_bytes(model).all(|message| message.layout.is_none())
 }
 
-/// An error for each message that has no layout where others have one.
+/// An error for each message that has no layout where others have one, or for labels without directions.
 pub fn missing_layouts(model: &Model) -> Vec<Diagnostic> {
+    if let Some(imported) = &model.imported {
+        return Vec::from_iter(imported.undirected.clone());
+    }
     let speaks_lines = speaks_lines(model);
     let bare = with_bytes(model).filter(|message| message.layout.is_none() && !speaks_lines);
     bare.map(|message| {

@@ -44,9 +44,6 @@ use crate::model::{
 };
 use crate::time::Nanos;
 
-/// How often the tester waits on purpose unless told: seldom enough that most transactions keep moving.
-const DEFAULT_WAIT: f64 = 0.02;
-
 type Lowered<T> = Result<T, Reported>;
 
 /// A value as its scalars. An integer's type is narrowed to what is known of its range.
@@ -102,7 +99,7 @@ struct Lowerer<'a> {
 }
 
 pub fn model(items: &[Item], world: World<'_>, sources: Sources, errors: &mut Vec<Diagnostic>) -> Model {
-    let tags = vec![Tag { name: "wait".to_owned(), weight: DEFAULT_WAIT }];
+    let tags = vec![Tag::wait()];
     let mut lowerer = Lowerer {
         model: Model { sources, tags, ..Model::default() },
         world,
@@ -135,6 +132,20 @@ pub fn model(items: &[Item], world: World<'_>, sources: Sources, errors: &mut Ve
     lowerer.weights(items, &world.overrides.weights);
     lowerer.check_waivers();
     lowerer.model
+}
+
+pub fn set_weight(tags: &mut [Tag], name: &str, weight: f64) -> Result<(), Box<Diagnostic>> {
+    const HEAVIEST: f64 = 1e9;
+    let error = match tags.iter_mut().find(|tag| tag.name == name) {
+        Some(tag) if (0.0..=HEAVIEST).contains(&weight) => {
+            tag.weight = weight;
+            return Ok(());
+        }
+        Some(_) => Diagnostic::error(format!("a weight must lie between 0 and {HEAVIEST}")),
+        None => Diagnostic::error(format!("no handler is tagged `{name}`"))
+            .suggest(name, tags.iter().map(|tag| tag.name.as_str())),
+    };
+    Err(error.into())
 }
 
 impl<'a> Lowerer<'a> {
@@ -220,17 +231,11 @@ impl<'a> Lowerer<'a> {
     }
 
     fn set_weight(&mut self, name: &str, weight: f64, span: Span) {
-        const HEAVIEST: f64 = 1e9;
-        let error = match self.tag_ids.get(name) {
-            _ if self.has_given_up() => return,
-            Some(tag) if (0.0..=HEAVIEST).contains(&weight) => {
-                return self.model.tags[tag.index()].weight = weight;
-            }
-            Some(_) => Diagnostic::error(format!("a weight must lie between 0 and {HEAVIEST}")),
-            None => Diagnostic::error(format!("no handler is tagged `{name}`"))
-                .suggest(name, self.model.tags.iter().map(|tag| tag.name.as_str())),
-        };
-        self.report(error.at(span));
+        if !self.has_given_up()
+            && let Err(error) = set_weight(&mut self.model.tags, name, weight)
+        {
+            self.report(error.at(span));
+        }
     }
 
     fn constant_as(&mut self, expr: &ast::Expr, ty: &Type) -> Lowered<Value> {

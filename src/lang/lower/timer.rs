@@ -27,6 +27,7 @@ impl Lowerer<'_> {
         self.model.machine.timers.extend(names.into_iter().map(|text| Timer {
             name: text,
             constant: constant.clone(),
+            is_window: false,
             span: name.span,
         }));
         let delay = written.delay.as_ref().map(|delay| self.delay(delay, false)).transpose()?;

@@ -1,0 +1,133 @@
+//! The model being made of an automaton: its messages, and the pieces of its code.
+
+use super::automaton::Automaton;
+use super::labels::DIRECTIONS_HELP;
+use super::{Parsed, over_limit};
+use crate::model::{
+    Diagnostic, Emit, Expr, Imported, InputId, Message, Model, Op, OutputId, Part, Pc, Reading, Refinement,
+    Span, State, StateId, Tag, TagId, Timer, Transition, Trigger,
+};
+
+/// The graph has a table with an entry for each state and input.
+const MOST_PAIRS: usize = 20_000_000;
+
+pub struct Builder {
+    pub model: Model,
+}
+
+impl Builder {
+    pub fn new(automaton: &Automaton, reading: &Reading) -> Self {
+        let message = |(name, span): (&str, Span)| Message {
+            name: name.to_owned(),
+            is_label: true,
+            span,
+            ..Message::default()
+        };
+        let reset_line = reading.reset.as_deref().map(|line| (line, Span::default()));
+        let reset = reset_line.map(|_| InputId::new(automaton.inputs.count()));
+        let undirected =
+            |at| Diagnostic::error("nothing says which labels are inputs").at(at).help(DIRECTIONS_HELP);
+        let imported = Imported {
+            states: automaton.states.len(),
+            transitions: automaton.written_transitions,
+            reset,
+            warnings: automaton.warnings.clone(),
+            undirected: automaton.undirected.map(undirected),
+        };
+        let model = Model {
+            inputs: automaton.inputs.iter().chain(reset_line).map(message).collect(),
+            outputs: automaton.outputs.iter().map(message).collect(),
+            reset: reset.map(|input| Refinement {
+                name: "reset".to_owned(),
+                parameters: Vec::new(),
+                parts: vec![Part { input, arguments: Vec::new(), after: Default::default() }],
+                span: Span::default(),
+            }),
+            tags: vec![Tag::wait()],
+            imported: Some(imported),
+            ..Model::default()
+        };
+        Self { model }
+    }
+
+    pub fn add_state(&mut self, name: String, span: Span) -> Parsed<StateId> {
+        let states = &mut self.model.machine.states;
+        if states.len() * self.model.inputs.len() > MOST_PAIRS {
+            return Err(over_limit(span, MOST_PAIRS, "pairs of a state and an input"));
+        }
+        states.push(State { name, quiescence: None, ticks: false, is_optional: false, span });
+        Ok(StateId::new(states.len() - 1))
+    }
+
+    pub fn add_timer(&mut self, name: &str, is_window: bool, span: Span) {
+        self.model.machine.timers.push(Timer { name: name.to_owned(), constant: None, is_window, span });
+    }
+
+    /// Its code is what is pushed next.
+    pub fn begin_handler(&mut self, state: StateId, trigger: Trigger, tags: Vec<TagId>, span: Span) {
+        let entry = self.here();
+        self.model.machine.transitions.push(Transition {
+            state,
+            trigger,
+            guard: Expr::TRUE,
+            entry,
+            tags,
+            span,
+        });
+    }
+
+    fn here(&self) -> Pc {
+        Pc::new(self.model.machine.code.len())
+    }
+
+    pub fn push(&mut self, op: Op) {
+        self.model.machine.code.push(op);
+    }
+
+    /// Without `within`, the output has one quiescence window.
+    pub fn emit(&mut self, output: u32, within: Option<[Expr; 2]>, span: Span) {
+        let emit = Emit { output: OutputId(output), fields: Vec::new(), condition: Expr::TRUE, within, span };
+        self.push(Op::Emit(emit.into()));
+    }
+
+    pub fn start(&mut self, timer: u32, delay: [Expr; 2], span: Span) {
+        self.push(Op::Start { timer: Expr::Const(timer.into()), delay: delay.into(), span });
+    }
+
+    pub fn stop(&mut self, timer: u32) {
+        self.push(Op::Stop { timer: Expr::Const(timer.into()) });
+    }
+
+    /// Opens a choice. The first way follows, and must leave the handler before [`Self::or`].
+    pub fn either(&mut self) -> Pc {
+        self.push(Op::Either { other: Pc(0) });
+        Pc(self.here().0 - 1)
+    }
+
+    pub fn or(&mut self, fork: Pc) {
+        self.model.machine.code[fork.index()] = Op::Either { other: self.here() };
+    }
+}
+
+/// Writes a way for each of `ways`, of which there is at least one. The tree is balanced, so that a simulator takes
+/// each about as often.
+pub fn choice<W: AsMut<Builder>, T>(
+    writer: &mut W,
+    ways: &[T],
+    write: &impl Fn(&mut W, &T) -> Parsed<()>,
+) -> Parsed<()> {
+    if let [only] = ways {
+        return write(writer, only);
+    }
+    let (first, second) = ways.split_at(ways.len() / 2);
+    let fork = writer.as_mut().either();
+    choice(writer, first, write)?;
+    writer.as_mut().or(fork);
+    choice(writer, second, write)
+}
+
+impl AsMut<Builder> for Builder {
+    fn as_mut(&mut self) -> &mut Builder {
+        self
+    }
+}
