@@ -58,7 +58,7 @@ fn live_parts(graph: &Graph, menus: &Menus) -> (Vec<NodeId>, HashSet<TransitionI
                 || edge.transition.is_some_and(|it| offered.contains(&it))
         };
         for edge in graph.edges_of(node).iter().filter(is_open) {
-            live.extend(edge.transition);
+            live.extend(graph.handlers_of(edge));
             waiting.extend(graph.targets(edge.entry));
         }
     }
@@ -69,7 +69,18 @@ fn live_parts(graph: &Graph, menus: &Menus) -> (Vec<NodeId>, HashSet<TransitionI
 fn dead_parts(graph: &Graph, nodes: &[NodeId], live: &HashSet<TransitionId>) -> Vec<Diagnostic> {
     let machine = &graph.model.machine;
     let mut is_reached = vec![false; machine.states.len()];
-    nodes.iter().for_each(|&node| is_reached[graph.node(node).state.index()] = true);
+    for node in nodes.iter().map(|&node| graph.node(node)) {
+        node.member_states.iter().chain([&node.state]).for_each(|state| is_reached[state.index()] = true);
+    }
+    // Where the graph does not know the machines' states, any that a live handler goes to may be reached.
+    if machine.has_members() && nodes.iter().any(|&node| graph.node(node).member_states.is_empty()) {
+        let entries = live.iter().map(|&id| graph.model.transition(id).entry).chain(machine.inits());
+        for op in entries.flat_map(|entry| machine.ops_from(entry)) {
+            if let Op::Goto(state) = op {
+                is_reached[*state as usize] = true;
+            }
+        }
+    }
     let optional = optional_states(machine);
     let states =
         machine.states.iter().zip(0..).filter(|(_, at)| !is_reached[*at as usize] && !optional.contains(at));
@@ -88,6 +99,9 @@ fn dead_parts(graph: &Graph, nodes: &[NodeId], live: &HashSet<TransitionId>) -> 
                 "its timer does not run here, its guard is false, or an earlier handler takes the expiry"
             }
             Trigger::Input(_) => "no values were found that keep its guard and that no earlier handler takes",
+            Trigger::Signal(_) => {
+                "its signal is not raised here, its guard is false, or an earlier handler takes it"
+            }
             Trigger::When | Trigger::May => {
                 "its guard is false here, or an earlier handler always comes first"
             }

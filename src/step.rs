@@ -3,7 +3,7 @@
 use crate::explorer::{Edge, Graph, NodeId};
 use crate::model::{
     CounterId, DeviationId, Emit, Evaluator, Expr, Fault, FieldRule, Level, Op, OutcomeId, Pc, Span, Store,
-    TimerId, Trigger, Type, Value,
+    TimerId, TransitionId, Trigger, Type, Value,
 };
 use crate::time::{Delay, Nanos};
 
@@ -19,6 +19,15 @@ pub trait Effects {
     fn change(&mut self, counter: CounterId, amount: Value);
     /// Every timer stops too.
     fn end(&mut self, outcome: OutcomeId);
+
+    /// One of several machines ends, which leaves the timers of the others alone.
+    fn outcome(&mut self, _outcome: OutcomeId) {}
+
+    /// A handler begins besides that of the edge: another machine's, or a signal's.
+    fn took(&mut self, _transition: TransitionId) {}
+
+    /// From here on, time counts from the last output of this edge, if it had one.
+    fn resume(&mut self) {}
 
     fn deviate(&mut self, _deviation: DeviationId, _level: Level) {}
 
@@ -95,8 +104,11 @@ pub fn run(graph: &Graph, mut pc: Pc, store: &mut Store, effects: &mut impl Effe
                 effects.deviate(*deviation, graph.model.deviations[deviation.index()].level)
             }
             Op::End(outcome) => effects.end(*outcome),
+            Op::Outcome(outcome) => effects.outcome(*outcome),
+            Op::Took(transition) => effects.took(*transition),
+            Op::Resume => effects.resume(),
             Op::Goto(node) => break Pause::Done(NodeId(*node)),
-            Op::Branch { .. } | Op::AnyOrder(_) | Op::Stay => {}
+            Op::Branch { .. } | Op::AnyOrder(_) | Op::Raise(_) | Op::Stay => {}
         }
     };
     evaluator.finish().map(|()| pause)

@@ -52,7 +52,7 @@ impl Driver<'_> {
                 .node_ids()
                 .all(|node| graph.node(node).state == StateId(0) || !graph.on_timers(node).is_empty())
                 && graph.model.machine.states.len() > 1;
-        recovers && self.course.afterlife() <= LONGEST_REST
+        recovers && !graph.model.machine.has_members() && self.course.afterlife() <= LONGEST_REST
     }
 
     pub fn into_tally(mut self) -> Tally {

@@ -272,7 +272,8 @@ impl Driver<'_> {
             Some(Aim::Hold) => session.set.outlook().first_expiry != Time::NEVER,
             aim => aim != Some(Aim::Silence),
         };
-        let ticks = has_timer || self.graph.model.machine.states[node.state.index()].ticks;
+        let store = &session.set.configs()[0].store;
+        let ticks = has_timer || self.graph.model.machine.states_in(node.state, store).any(|it| it.ticks);
         *(if ticks { &mut self.tally.ticks } else { &mut self.tally.deltas }) += windows;
         session.active_at = self.now;
     }
@@ -280,10 +281,18 @@ impl Driver<'_> {
     #[inline(always)]
     fn count_marks(&mut self, id: SessionId) {
         self.tell_of(id, |it| it.marked(id, &self.judge.marks));
+        // One machine's `end` ends the transaction only if it leaves all of them as they began.
+        let is_end = |mark: &Mark| matches!(mark, Mark::Ended(_));
+        let have_members_ended = self
+            .graph
+            .model
+            .machine
+            .has_members()
+            .then(|| self.judge.marks.iter().any(is_end) && self.is_like_new(id));
         let session = &mut self.sessions[id as usize];
         let mut is_testers_fault = false;
         for &mark in &self.judge.marks {
-            session.has_ended = matches!(mark, Mark::Ended(_));
+            session.has_ended = have_members_ended.unwrap_or(is_end(&mark));
             if session.has_ended
                 && let Some(link) = self.links.own.get_mut(id as usize)
             {

@@ -120,12 +120,14 @@ impl<'g> Driver<'g> {
     /// Whether a session with unique keys is back where it began. Where the model has several ways to explain how it
     /// got there, no one `end` is certain, and only this shows that its transaction is over.
     pub(super) fn is_used_and_like_new(&self, id: SessionId) -> bool {
-        let (session, count) = (&self.sessions[id as usize], self.graph.model.machine.variables.len());
-        let is_like = |new: &Store| session.set.configs().iter().all(|it| it.store.same_first(new, count));
-        session.phase == Phase::Ready
-            && session.log.count > 0
-            && session.set.is_at_start(self.graph)
-            && self.new_variables.as_ref().is_some_and(is_like)
+        let session = &self.sessions[id as usize];
+        session.phase == Phase::Ready && session.log.count > 0 && self.is_like_new(id)
+    }
+
+    pub(super) fn is_like_new(&self, id: SessionId) -> bool {
+        let (set, count) = (&self.sessions[id as usize].set, self.graph.model.machine.variables.len());
+        let is_like = |new: &Store| set.configs().iter().all(|it| it.store.same_first(new, count));
+        set.is_at_start(self.graph) && self.new_variables.as_ref().is_some_and(is_like)
     }
 
     /// The session owes nothing and has no timer running.
@@ -156,7 +158,8 @@ impl<'g> Driver<'g> {
         self.ledger.forget_reads(id);
         (session.has_ended, session.is_pristine, session.has_waited) = (false, true, false);
         let judged = self.judge.open(&mut session.set, start);
-        if self.graph.model.has_unique_keys && self.new_variables.is_none() {
+        let model = &self.graph.model;
+        if (model.has_unique_keys || model.machine.has_members()) && self.new_variables.is_none() {
             self.new_variables = session.set.configs().first().map(|config| config.store.clone());
         }
         let outlook = session.set.outlook();

@@ -4,7 +4,8 @@ use foldhash::HashMap;
 
 use super::{Edge, Graph, Node, NodeId};
 use crate::model::{
-    Emit, Expr, FieldRule, Model, Op, Pc, Reg, StateId, Target, TimerId, TransitionId, Trigger, Value,
+    Emit, Expr, FieldRule, Machine, Member, Model, Op, Pc, Reg, StateId, Target, TimerId, TransitionId,
+    Trigger, Value,
 };
 use crate::time::{Delay, Nanos};
 
@@ -15,6 +16,8 @@ const MOST_FACTS: usize = 256;
 /// How many nodes and ops expansion may add to the model's own. Many facts make each op dearer.
 const EXTRA_NODES: usize = 1024;
 const EXTRA_OPS: usize = 200_000;
+/// Machines whose states have more combinations than this are not expanded at all.
+const MOST_COMBINATIONS: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Fact {
@@ -52,10 +55,10 @@ pub fn graph(model: Model, quiescence: Nanos) -> Graph {
     small.retain(|&(index, size)| size <= LARGEST_DOMAIN && !machine.variables[index].is_bytes());
     small.sort_by_key(|&(_, size)| size);
     let timers = (0..machine.timers.len()).map(|index| Fact::Running(TimerId::new(index)));
-    let mut facts: Vec<Fact> = timers
-        .chain(small.iter().map(|&(index, _)| Fact::Register(Reg::new(index))))
-        .take(MOST_FACTS)
-        .collect();
+    let variables = small.iter().map(|&(index, _)| Fact::Register(Reg::new(index)));
+    let facts = timers.chain(variables);
+    let mut facts = if machine.has_members() { members_facts(machine, facts) } else { facts.collect() };
+    facts.truncate(MOST_FACTS);
     let mut ways_in = vec![0; machine.code.len() + 1];
     for (index, op) in machine.code.iter().enumerate() {
         op.successors(Pc::new(index)).iter().for_each(|to| ways_in[to.index()] += 1);
@@ -84,6 +87,18 @@ pub fn graph(model: Model, quiescence: Nanos) -> Graph {
         }
         facts.truncate(facts.len() / 2);
     }
+}
+
+/// Their states come first, and then the registers by which the composed code finds its way.
+fn members_facts(machine: &Machine, others: impl Iterator<Item = Fact>) -> Vec<Fact> {
+    let members = machine.members.iter();
+    if members.clone().map(|it| it.states.len()).fold(1, usize::saturating_mul) > MOST_COMBINATIONS {
+        return Vec::new();
+    }
+    let control = members.clone().map(|it| it.locals.end).max().unwrap_or(0)..machine.register_count;
+    let first: Vec<Fact> =
+        members.map(Member::state_register).chain(control.map(Reg::new)).map(Fact::Register).collect();
+    first.iter().copied().chain(others.filter(|fact| !first.contains(fact))).collect()
 }
 
 impl<'a> Expansion<'a> {
@@ -132,6 +147,7 @@ impl<'a> Expansion<'a> {
             };
             Node {
                 state: known.state,
+                member_states: self.member_states(known).unwrap_or_default(),
                 known: self.facts.iter().filter_map(|(&fact, &at)| Some((fact, known.values[at]?))).collect(),
                 quiescence: self.quiescence_in(known.state),
                 patience: self.default_delay(known.state).max,
@@ -141,6 +157,14 @@ impl<'a> Expansion<'a> {
             }
         };
         self.known.iter().zip(self.first_edges.windows(2)).map(node).collect()
+    }
+
+    fn member_states(&self, known: &Knowledge) -> Option<Box<[StateId]>> {
+        let state = |it: &Member| {
+            let own = self.value(known, Fact::Register(it.state_register()))?;
+            Some(StateId::new(it.states.start + own as usize))
+        };
+        self.model.machine.members.iter().map(state).collect()
     }
 
     fn quiescence_in(&self, state: StateId) -> Nanos {
@@ -225,9 +249,11 @@ impl<'a> Expansion<'a> {
         while let Some((fork, way, pc, known)) = self.open.pop().filter(|_| !self.is_over_budget()) {
             let here = Pc::new(self.code.len());
             match &mut self.code[fork.index()] {
-                Op::AnyOrder(owed) => owed[way].1 = here,
-                Op::Branch { otherwise: other, .. } | Op::Either { other } => *other = here,
-                _ => {}
+                // It must point at the `Emit` itself, and not at a jump there.
+                Op::AnyOrder(owed) => {
+                    owed[way].1 = self.placed.get(&(pc, known.clone())).copied().unwrap_or(here)
+                }
+                op => op.point_to(here),
             }
             self.straight_run(pc, known);
         }
@@ -243,6 +269,8 @@ impl<'a> Expansion<'a> {
                 self.placed.insert((pc, known.clone()), here);
             }
             let op = &self.model.machine.code[pc.index()];
+            let narrowed = self.without_unowed(op, &known);
+            let op = narrowed.as_ref().unwrap_or(op);
             let ways = op.successors(pc);
             match op {
                 Op::Goto(state) => return self.finish(Knowledge { state: StateId(*state), ..known }),
@@ -260,6 +288,13 @@ impl<'a> Expansion<'a> {
                 },
             }
         }
+    }
+
+    /// An `AnyOrder` less the outputs whose flags are known to be clear.
+    fn without_unowed(&self, op: &Op, known: &Knowledge) -> Option<Op> {
+        let Op::AnyOrder(owed) = op else { return None };
+        let may_be_owed = |(flag, _): &(Reg, Pc)| self.value(known, Fact::Register(*flag)) != Some(0);
+        Some(Op::AnyOrder(owed.iter().copied().filter(may_be_owed).collect()))
     }
 
     fn specialised(&self, op: &Op, known: &mut Knowledge) -> Op {
@@ -313,7 +348,13 @@ impl<'a> Expansion<'a> {
         Emit { fields, condition: self.fold(&emit.condition, known), within: Some(within), ..*emit }
     }
 
-    fn finish(&mut self, known: Knowledge) {
+    fn finish(&mut self, mut known: Knowledge) {
+        let machine = &self.model.machine;
+        if let Some(last) = machine.members.last() {
+            for local in last.locals.end..machine.register_count {
+                self.learn(&mut known, Fact::Register(Reg::new(local)), None);
+            }
+        }
         let next = NodeId::new(self.known.len());
         let node = *self.node_ids.entry(known.clone()).or_insert(next);
         if node == next {

@@ -5,6 +5,7 @@
 
 mod expand;
 mod expiry;
+mod members;
 mod reach;
 
 use std::sync::OnceLock;
@@ -13,7 +14,7 @@ pub use expand::Fact;
 pub use expiry::Expiry;
 pub use reach::Crossing;
 
-use crate::model::{Emit, Expr, InputId, Model, Op, Pc, StateId, TransitionId, Trigger, Value, ids};
+use crate::model::{Emit, Expr, InputId, Model, Op, Pc, StateId, Store, TransitionId, Trigger, Value, ids};
 use crate::time::Nanos;
 
 /// The deadline of outputs that have no other, and the length of one observed silence, unless set.
@@ -48,7 +49,10 @@ pub struct Graph {
 
 #[derive(Debug)]
 pub struct Node {
+    /// Always the first with several machines, whose states are in registers.
     pub state: StateId,
+    /// Those of their states that are known here.
+    pub member_states: Box<[StateId]>,
     /// What its guards and code take for granted, in no order.
     pub known: Box<[(Fact, Value)]>,
     pub quiescence: Nanos,
@@ -71,7 +75,7 @@ pub struct Edge {
 
 impl Graph {
     pub fn new(model: Model, quiescence: Nanos) -> Self {
-        let mut graph = expand::graph(model, quiescence);
+        let mut graph = members::graph(model, quiescence);
         graph.group_edges();
         graph.find_counter_changes();
         graph
@@ -85,8 +89,9 @@ impl Graph {
         (0..self.nodes.len()).map(NodeId::new)
     }
 
-    pub fn state_name(&self, id: NodeId) -> &str {
-        &self.model.machine.states[self.node(id).state.index()].name
+    /// Where a session is, as in `Idle`, or `Door.Open, Lamp.Off` with several machines.
+    pub fn state_text(&self, id: NodeId, store: &Store) -> String {
+        self.model.machine.state_text(self.node(id).state, store)
     }
 
     /// The output at `pc`, if that op is one.
@@ -142,7 +147,7 @@ impl Graph {
             Trigger::Input(input) => input.index(),
             Trigger::Timer(_) => inputs,
             Trigger::When => inputs + 1,
-            Trigger::May => inputs + 2,
+            Trigger::May | Trigger::Signal(_) => inputs + 2,
         };
         let by_node = std::mem::take(&mut self.groups);
         for bounds in by_node.windows(2) {

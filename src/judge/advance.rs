@@ -94,8 +94,13 @@ impl<'g> Judge<'g> {
         observation: Observation<'_>,
         progress: &Progress,
     ) -> Judged<Option<Fate>> {
-        let mut reach =
-            Reach { clocks: &mut config.clocks, marks: &mut config.marks, changes: &mut config.changes };
+        let mut reach = Reach {
+            clocks: &mut config.clocks,
+            marks: &mut config.marks,
+            changes: &mut config.changes,
+            has_emitted: &mut config.handler_has_emitted,
+            is_spontaneous: &mut config.is_spontaneous,
+        };
         match step::run(self.graph, pc, &mut config.store, &mut reach)? {
             Pause::Owes(pc) => {
                 let longest = self.tightest_bound(config, pc)?;
@@ -189,7 +194,10 @@ impl<'g> Judge<'g> {
         if seen.intersect(allowed).is_empty() || !config.clocks.emits(seen.intersect(allowed), delay) {
             return Ok(Some(Err(Miss::Timing(allowed))));
         }
-        config.changes.iter_mut().for_each(|change| change.made_by = Time::LONG_AGO);
+        // One machine's output shows nothing of how far another has come.
+        if !config.changes.is_empty() && !graph.model.machine.has_members() {
+            config.changes.iter_mut().for_each(|change| change.made_by = Time::LONG_AGO);
+        }
         config.silent_until = Time::LONG_AGO;
         (config.place, config.matched, config.handler_has_emitted) =
             (Place::Running(pc.next()), Some(pc), true);

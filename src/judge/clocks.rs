@@ -169,6 +169,11 @@ impl Clocks {
         self.cast(&[Role::Trigger, Role::Base], self.slot(Role::Step));
     }
 
+    /// A signal's handler counts its bounds from the last output. Timers still count from the trigger.
+    pub fn resume(&mut self) {
+        self.cast(&[Role::Base], self.slot(Role::Step));
+    }
+
     #[inline(always)]
     fn becomes_trigger(&mut self, arrival: Slot) -> bool {
         self.cast(&[Role::Trigger, Role::Base], arrival);

@@ -176,6 +176,8 @@ pub(super) struct Reach<'a> {
     pub clocks: &'a mut Clocks,
     pub marks: &'a mut SmallVec<[Mark; 2]>,
     pub changes: &'a mut SmallVec<[Change; 1]>,
+    pub has_emitted: &'a mut bool,
+    pub is_spontaneous: &'a mut bool,
 }
 
 impl Effects for Reach<'_> {
@@ -202,6 +204,21 @@ impl Effects for Reach<'_> {
     fn end(&mut self, outcome: OutcomeId) {
         self.clocks.stop_all();
         self.marks.push(Mark::Ended(outcome));
+    }
+
+    fn outcome(&mut self, outcome: OutcomeId) {
+        self.marks.push(Mark::Ended(outcome));
+    }
+
+    fn took(&mut self, transition: TransitionId) {
+        self.marks.push(Mark::Took(transition));
+    }
+
+    fn resume(&mut self) {
+        if std::mem::take(self.has_emitted) {
+            self.clocks.resume();
+            *self.is_spontaneous = false;
+        }
     }
 
     fn deviate(&mut self, deviation: DeviationId, level: Level) {

@@ -123,8 +123,10 @@ pub(super) fn mismatch(
             }
         }
     }
-    let state = &graph.model.machine.states[graph.node(missed[0].0.node).state.index()];
-    Mismatch { kind, state: state.name.clone(), state_span: state.span, expected }
+    let Config { node, store, .. } = &*missed[0].0;
+    let mut states = graph.model.machine.states_in(graph.node(*node).state, store);
+    let state_span = states.next().map(|it| it.span).unwrap_or_default();
+    Mismatch { kind, state: graph.state_text(*node, store), state_span, expected }
 }
 
 impl Config {

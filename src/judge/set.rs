@@ -83,9 +83,11 @@ impl StateSet {
     /// Whether every configuration is in the first state, with nothing done that the others dispute.
     #[inline]
     pub fn is_at_start(&self, graph: &Graph) -> bool {
-        self.configs
-            .iter()
-            .all(|config| graph.node(config.node).state == StateId(0) && config.marks.is_empty())
+        self.configs.iter().all(|config| {
+            graph.node(config.node).state == StateId(0)
+                && config.marks.is_empty()
+                && graph.model.machine.members_are_at_start(&config.store)
+        })
     }
 
     /// Extends every deadline, for a pause of the host that the device may have shared.

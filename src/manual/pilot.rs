@@ -243,7 +243,8 @@ impl<'a> Manual<'a> {
         else {
             return self.refuse("an output is still owed, so `wait` for it first", helm);
         };
-        let states: Vec<_> = set.configs().iter().map(|it| self.graph.state_name(it.node)).collect();
+        let states: Vec<_> =
+            set.configs().iter().map(|it| self.graph.state_text(it.node, &it.store)).collect();
         let unspecified =
             format!("the model does not say what that does in {}", view::distinct(states).join(" or "));
         let completed;

@@ -115,9 +115,17 @@ impl View<'_> {
         };
         let outputs: Vec<_> = entries.iter().map(outputs_of).filter(|it| !it.is_empty()).collect();
         let ops = entries.last().map(|&entry| graph.ops_from(entry)).unwrap_or_default();
-        let has_end = ops.iter().any(|op| matches!(op, Op::End(_)));
+        let has_end = ops.iter().any(|op| op.outcome().is_some());
         let place = |op: &&Op| match op {
-            Op::End(outcome) => Some(format!("end {}", model.outcomes[outcome.index()])),
+            Op::End(outcome) | Op::Outcome(outcome) => {
+                Some(format!("end {}", model.outcomes[outcome.index()]))
+            }
+            Op::Goto(node) if model.machine.has_members() => {
+                let [before, after] = [from, NodeId(*node)].map(|it| &graph.node(it).member_states);
+                let moved = after.iter().filter(|it| !before.contains(it) && !has_end);
+                let names: Vec<_> = moved.map(|it| model.machine.states[it.index()].name.as_str()).collect();
+                (!names.is_empty()).then(|| format!("goto {}", names.join(", ")))
+            }
             Op::Goto(node) => {
                 let state = graph.node(NodeId(*node)).state;
                 let is_new = state != graph.node(from).state && !(has_end && state.index() == 0);

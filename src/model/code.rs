@@ -1,6 +1,6 @@
 //! The flat code of handlers and functions. Jumps never form a loop that emits nothing.
 
-use super::{CounterId, DeviationId, Expr, OutcomeId, OutputId, Pc, Reg, Span};
+use super::{CounterId, DeviationId, Expr, OutcomeId, OutputId, Pc, Reg, SignalId, Span, TransitionId};
 
 #[derive(Clone, Debug, PartialEq)]
 #[repr(u8)] // A tag of its own is quicker to read than one folded into a field.
@@ -42,6 +42,14 @@ pub enum Op {
     },
     /// Counts the outcome and stops every timer. The machine's `init` follows.
     End(OutcomeId),
+    /// The graph has none: there the signal's handlers follow.
+    Raise(SignalId),
+    /// Only in the graph: a handler begins besides the one that the edge stands for.
+    Took(TransitionId),
+    /// Only in the graph: one of several machines ends. Its timers have been stopped one by one.
+    Outcome(OutcomeId),
+    /// Only in the graph: from here on, time counts from the last output, as it does for a new handler.
+    Resume,
     /// Ends the handler in a state of the model, or in a node of the graph.
     Goto(u32),
     /// Ends the handler where it began. The graph has none.
@@ -124,6 +132,47 @@ impl Target {
 }
 
 impl Op {
+    /// Sets the target of a jump, or the other way of a fork.
+    pub fn point_to(&mut self, pc: Pc) {
+        if let Self::Jump(to) | Self::Branch { otherwise: to, .. } | Self::Either { other: to } = self {
+            *to = pc;
+        }
+    }
+
+    /// The outcome that it counts.
+    pub fn outcome(&self) -> Option<OutcomeId> {
+        if let Self::End(outcome) | Self::Outcome(outcome) = self { Some(*outcome) } else { None }
+    }
+
+    /// Replaces the registers that it reads by what `value_of` gives for them.
+    pub fn substitute(&self, value_of: &impl Fn(Reg) -> Option<Expr>) -> Self {
+        let mut op = self.clone();
+        let replace = |expr: &mut Expr| *expr = expr.substitute(value_of);
+        match &mut op {
+            Self::Set { target, value, .. } => {
+                *target = target.substitute(value_of);
+                replace(value);
+            }
+            Self::Emit(emit) => {
+                for rule in &mut emit.fields {
+                    match rule {
+                        FieldRule::Equal(value) => replace(value),
+                        FieldRule::Bind(target) => *target = target.substitute(value_of),
+                        FieldRule::Any | FieldRule::Read(_) => {}
+                    }
+                }
+                emit.within.iter_mut().flatten().chain([&mut emit.condition]).for_each(replace);
+            }
+            Self::Start { timer, delay, .. } => delay.iter_mut().chain([timer]).for_each(replace),
+            Self::Branch { condition: expr, .. }
+            | Self::Stop { timer: expr }
+            | Self::Measure { timer: expr, .. }
+            | Self::Change { amount: expr, .. } => replace(expr),
+            _ => {}
+        }
+        op
+    }
+
     /// Where control can go from this op, which stands at `pc`.
     pub fn successors(&self, pc: Pc) -> Vec<Pc> {
         match self {

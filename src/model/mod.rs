@@ -5,12 +5,14 @@
 mod buffer;
 mod check_value;
 mod code;
+mod compose;
 mod directive;
 mod eval;
 mod expr;
 mod format;
 mod imported;
 mod key;
+mod member;
 mod message;
 mod native;
 mod origin;
@@ -35,6 +37,7 @@ pub use format::{
 };
 pub use imported::{Imported, Reading};
 pub use key::KeyPart;
+pub use member::Member;
 pub use message::{Drawn, Field, Layout, Message, Piece, PieceKind};
 pub use native::Native;
 pub use origin::{Origin, OriginFile, Outside};
@@ -66,7 +69,7 @@ macro_rules! ids {
 pub(crate) use ids;
 
 ids! {
-    InputId, OutputId, StateId, TimerId, CounterId, OutcomeId, TagId, DeviationId,
+    InputId, OutputId, StateId, TimerId, CounterId, OutcomeId, TagId, DeviationId, SignalId,
     /// One handler in one state for one trigger: the unit of coverage.
     TransitionId,
     /// A register: one scalar of a variable, of an input's field or of a local.
@@ -177,7 +180,7 @@ pub struct Part {
 }
 
 /// Registers come in this order: variables, the fields of the input being handled, locals.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Machine {
     pub within: Option<Delay>,
     /// The type of each register that belongs to a variable.
@@ -196,9 +199,12 @@ pub struct Machine {
     pub code: Vec<Op>,
     /// The code that runs when a session opens and after each `end`.
     pub init: Pc,
+    /// Empty in a model with one machine and no signals. Otherwise all of the above is theirs together.
+    pub members: Vec<Member>,
+    pub signals: Vec<String>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Timer {
     pub name: String,
     /// The constant that gives its length, if one does.
@@ -208,7 +214,7 @@ pub struct Timer {
     pub span: Span,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct State {
     pub name: String,
     pub quiescence: Option<Nanos>,
@@ -219,7 +225,7 @@ pub struct State {
     pub span: Span,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Transition {
     pub state: StateId,
     pub trigger: Trigger,
@@ -235,6 +241,8 @@ pub enum Trigger {
     Timer(TimerId),
     When,
     May,
+    /// No edge of the graph has this, since a signal is handled within the trigger that led to it.
+    Signal(SignalId),
 }
 
 impl Machine {
@@ -247,8 +255,10 @@ impl Machine {
         let mut next = 0;
         let variable =
             |Field { name, ty }: &Field| format!("{name} = {}", ty.show_nested(&mut next, &mut &scalar));
-        let variables: Vec<_> = self.named_variables.iter().map(variable).collect();
-        format!("{}  {}", self.states[state.index()].name, variables.join(", ")).trim_end().to_owned()
+        let is_state = |field: &Field| self.members.iter().any(|it| it.name == field.name);
+        let all = self.named_variables.iter().map(variable).zip(&self.named_variables);
+        let variables: Vec<_> = all.filter(|(_, field)| !is_state(field)).map(|(text, _)| text).collect();
+        format!("{}  {}", self.state_text(state, store), variables.join(", ")).trim_end().to_owned()
     }
 }
 
@@ -282,6 +292,7 @@ impl Model {
             Trigger::Timer(timer) => format!("on {}", self.machine.timers[timer.index()].name),
             Trigger::When => "when".to_owned(),
             Trigger::May => "may".to_owned(),
+            Trigger::Signal(signal) => format!("on {}", self.machine.signals[signal.index()]),
         };
         let state = &self.machine.states[transition.state.index()].name;
         format!("{state}: {trigger} ({})", self.sources.locate(transition.span))

@@ -68,7 +68,9 @@ impl Model {
         };
         let variables = machine.variables.len();
         while std::mem::take(&mut flow.has_grown) {
-            flow.handler(machine, &Expr::TRUE, machine.init, &mut [], outputs);
+            for init in machine.inits() {
+                flow.handler(machine, &Expr::TRUE, init, &mut [], outputs);
+            }
             for transition in &machine.transitions {
                 let fields = match transition.trigger {
                     Trigger::Input(input) => &mut inputs[input.index()].secret[..],
@@ -217,13 +219,18 @@ fn secret_columns(input: &Message) -> impl Iterator<Item = Arc<Native>> {
 impl Machine {
     /// The ops that a handler can come to from `entry`.
     pub fn ops_from(&self, entry: Pc) -> Vec<&Op> {
-        let (mut seen, mut waiting, mut ops) = (HashSet::new(), vec![entry], Vec::new());
+        self.places_from(entry).into_iter().map(|pc| &self.code[pc.index()]).collect()
+    }
+
+    /// The places of those ops.
+    pub fn places_from(&self, entry: Pc) -> Vec<Pc> {
+        let (mut seen, mut waiting, mut places) = (HashSet::new(), vec![entry], Vec::new());
         while let Some(pc) = waiting.pop() {
             if let Some(op) = self.code.get(pc.index()).filter(|_| seen.insert(pc)) {
-                ops.push(op);
+                places.push(pc);
                 waiting.extend(op.successors(pc));
             }
         }
-        ops
+        places
     }
 }

@@ -68,6 +68,8 @@ struct Reach<'a> {
     rng: Option<&'a mut Rng>,
     now: Time,
     trigger: Time,
+    /// What delays count from, and the last output.
+    base: (&'a mut Time, Time),
 }
 
 impl Effects for Reach<'_> {
@@ -90,6 +92,10 @@ impl Effects for Reach<'_> {
 
     fn change(&mut self, counter: CounterId, amount: Value) {
         self.counters[counter.index()] += amount;
+    }
+
+    fn resume(&mut self) {
+        *self.base.0 = self.base.1.max(*self.base.0);
     }
 
     fn end(&mut self, _: OutcomeId) {
@@ -196,6 +202,7 @@ impl Session {
             rng,
             now,
             trigger: self.base,
+            base: (&mut self.base, self.last_output),
         };
         match step::run(graph, pc, &mut self.store, &mut reach)? {
             Pause::Owes(pc) => {

@@ -26,8 +26,10 @@ impl<'m> Atoms<'m> {
         let types = model.input(input).scalars.iter().cloned();
         let fields: Vec<_> = types.zip(first..).map(|(ty, at)| Unknown { reg: Reg::new(at), ty }).collect();
         let mut atoms = Self { all: Vec::new(), of_guards: 0, on_variables: 0, fields };
-        let handlers =
-            machine.transitions.iter().filter(|it| it.state == state && it.trigger == Trigger::Input(input));
+        let handlers = machine
+            .transitions
+            .iter()
+            .filter(|it| (it.state == state || machine.has_members()) && it.trigger == Trigger::Input(input));
         handlers.clone().for_each(|handler| atoms.collect(&handler.guard, true, first));
         atoms.of_guards = atoms.those(|_| true);
         for op in handlers.flat_map(|handler| machine.ops_from(handler.entry)) {

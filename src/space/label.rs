@@ -93,6 +93,7 @@ impl Label {
             Some(Trigger::Timer(timer)) => format!("{} expires", model.machine.timers[timer.index()].name),
             Some(Trigger::When) => "when".to_owned(),
             Some(Trigger::May) => "may".to_owned(),
+            Some(Trigger::Signal(signal)) => model.machine.signals[signal.index()].clone(),
             None => "init".to_owned(),
         }
     }

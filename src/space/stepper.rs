@@ -115,7 +115,7 @@ impl<'s> Stepper<'s> {
                     trigger => rest.has_may |= self.first_of(group, visit) && trigger == Trigger::May,
                 }
             }
-            let ticks = graph.model.machine.states[graph.node(node).state.index()].ticks;
+            let ticks = graph.model.machine.states_in(graph.node(node).state, &self.store).any(|it| it.ticks);
             rest.is_quiescent = !ticks && space.running(state).next().is_none();
         }
         self.finish();

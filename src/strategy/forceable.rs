@@ -74,7 +74,7 @@ impl Game<'_> {
     fn wins_at(&self, pc: Pc, outcome: OutcomeId, ops: &[bool], nodes: &[bool]) -> bool {
         let wins = |pc: &Pc| ops[pc.index()];
         match &self.graph.code[pc.index()] {
-            Op::End(reached) if *reached == outcome => true,
+            Op::End(reached) | Op::Outcome(reached) if *reached == outcome => true,
             Op::Goto(node) => nodes[*node as usize],
             Op::Jump(to) => wins(to),
             Op::Branch { condition, otherwise } if !self.is_up_to_device(condition, true) => {
@@ -95,7 +95,7 @@ impl Game<'_> {
             }
             Trigger::Timer(_) => may_wait,
             Trigger::When => true,
-            Trigger::May => false,
+            Trigger::May | Trigger::Signal(_) => false,
         };
         let wins_by = |edges: &[Edge]| {
             let has_fields = matches!(edges[0].trigger, Trigger::Input(_));

@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::{Menus, fields_of};
 use crate::explorer::{Edge, Graph, NodeId};
-use crate::model::{CounterId, Fault, OutcomeId, Pc, Store, TimerId, Trigger, Value};
+use crate::model::{CounterId, Fault, OutcomeId, Pc, Store, TimerId, TransitionId, Trigger, Value};
 use crate::solve;
 use crate::step::{self, Effects, Pause, Stepped};
 use crate::time::Delay;
@@ -42,7 +42,15 @@ impl Effects for Walk<'_> {
 
     fn end(&mut self, outcome: OutcomeId) {
         self.running.fill(false);
+        self.outcome(outcome);
+    }
+
+    fn outcome(&mut self, outcome: OutcomeId) {
         self.seen.outcomes[outcome.index()] = true;
+    }
+
+    fn took(&mut self, transition: TransitionId) {
+        self.seen.transitions[transition.index()] = true;
     }
 }
 

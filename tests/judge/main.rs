@@ -3,6 +3,7 @@
 mod agreement;
 mod device;
 mod fsm;
+mod machines;
 mod model;
 mod naive;
 mod random_model;

@@ -60,7 +60,7 @@ fn end_clears_variables_and_timers_but_not_counters() {
     let mut vendor = Player::new(&graph);
     assert_eq!(vendor.send("Coin", &[]), "Credit(3, 2)");
     assert_eq!(vendor.send("Coin", &[]), "");
-    assert_eq!((vendor.timers().len(), vendor.ledger.outcomes.len(), vendor.state()), (0, 1, "Open"));
+    assert_eq!((vendor.timers().len(), vendor.ledger.outcomes.len(), &*vendor.state()), (0, 1, "Open"));
     assert_eq!(vendor.send("Coin", &[]), "Credit(3, 4)");
 }
 

@@ -10,6 +10,7 @@ mod handlers;
 mod layouts;
 mod limits;
 mod lints;
+mod machines;
 mod manual;
 mod observers;
 mod player;

@@ -58,8 +58,8 @@ impl<'a> Player<'a> {
         player
     }
 
-    pub fn state(&self) -> &str {
-        self.graph.state_name(self.node)
+    pub fn state(&self) -> String {
+        self.graph.state_text(self.node, &self.store)
     }
 
     /// The outputs that follow, or `unspecified`, or the model's fault.

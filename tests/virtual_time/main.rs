@@ -8,6 +8,7 @@ mod elapsed;
 mod false_alarms;
 mod gateway;
 mod latency;
+mod machines;
 mod ordeal;
 mod played;
 mod rig;

@@ -82,7 +82,11 @@ fn replies(model: &Model, quiescence: Nanos) -> Vec<Reply> {
     let (machine, mut found) = (&model.machine, Vec::new());
     for transition in &machine.transitions {
         let Trigger::Input(input) = transition.trigger else { continue };
-        let usual = machine.within.map(|it| it.max).or(machine.states[transition.state.index()].quiescence);
+        let member = machine.members.get(machine.member_of(transition.state));
+        let usual = member
+            .map_or(machine.within, |it| it.within)
+            .map(|it| it.max)
+            .or(machine.states[transition.state.index()].quiescence);
         let (mut seen, mut waiting) = (HashSet::from_iter([transition.entry]), vec![transition.entry]);
         while let Some(at) = waiting.pop() {
             let op = &machine.code[at.index()];

@@ -60,11 +60,7 @@ impl Body<'_> {
     /// Points the jump or the other way of the fork at `from` to the next op.
     pub fn land(&mut self, from: Pc) {
         let here = self.here();
-        if let Op::Jump(to) | Op::Branch { otherwise: to, .. } | Op::Either { other: to } =
-            &mut self.code[from.index()]
-        {
-            *to = here;
-        }
+        self.code[from.index()].point_to(here);
     }
 
     pub fn store(&mut self, place: &Place, value: Typed) {

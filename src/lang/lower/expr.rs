@@ -45,6 +45,9 @@ impl Lowerer<'_> {
     }
 
     fn expr_kind(&mut self, expr: &ast::Expr, hint: Option<&Type>) -> Lowered<Typed> {
+        if let Some(value) = self.of_machine(expr, hint) {
+            return value;
+        }
         let span = expr.span;
         match &expr.kind {
             ExprKind::Literal(literal) => self.literal(literal, span),
@@ -268,6 +271,7 @@ impl Lowerer<'_> {
     pub(super) fn place(&mut self, expr: &ast::Expr) -> Lowered<Place> {
         let (ty, targets) = match &expr.kind {
             ExprKind::Field(of, name) => {
+                self.reject_foreign_place(of, expr.span)?;
                 let whole = self.place(of)?;
                 self.member(&whole.ty, &whole.targets, name)?
             }

@@ -13,52 +13,70 @@ use crate::time::{Delay, Nanos};
 
 impl<'a> Lowerer<'a> {
     pub(super) fn machines(&mut self, items: &'a [Item]) {
-        let mut machines =
-            items.iter().filter_map(|item| if let Item::Machine(it) = item { Some(it) } else { None });
-        match machines.next() {
-            Some(machine) => self.machine(machine),
-            None => {
-                let error = Diagnostic::error("the model has no machine");
-                self.report(error.help("add one, as in `machine Device { state Ready { … } }`"));
-            }
+        let all = items.iter().filter_map(|item| if let Item::Machine(it) = item { Some(it) } else { None });
+        let all: Vec<&ast::Machine> = all.collect();
+        let Some(&first) = all.first() else {
+            let error = Diagnostic::error("the model has no machine");
+            self.report(error.help("add one, as in `machine Device { state Ready { … } }`"));
+            return;
+        };
+        if self.model.name.is_empty() {
+            self.model.name.clone_from(&first.name.text);
         }
-        for extra in machines {
-            let _: Lowered<()> =
-                self.fail(extra.name.span, "this version of deltick runs one machine in a session");
+        self.signals(items);
+        if all.len() > 1 || !self.signal_ids.is_empty() {
+            return self.members(&all);
         }
+        let places: Vec<_> = first.variables.iter().map(|(field, _)| self.variable(field, "")).collect();
+        self.expose(first, None, &places);
+        self.model.machine.within = self.machine(first, places);
+        self.finish_machine();
     }
 
-    fn machine(&mut self, written: &'a ast::Machine) {
-        if self.model.name.is_empty() {
-            self.model.name.clone_from(&written.name.text);
-        }
-        self.model.machine.within =
-            written.within.as_ref().and_then(|it| self.fixed_delay(it, written.name.span).ok());
+    /// Takes the places of the machine's variables, and gives its `within`.
+    pub(super) fn machine(
+        &mut self,
+        written: &'a ast::Machine,
+        places: Vec<Lowered<Place>>,
+    ) -> Option<Delay> {
+        let within = written.within.as_ref().and_then(|it| self.fixed_delay(it, written.name.span).ok());
+        let first = self.model.machine.states.len();
         self.states(written);
-        for (field, value) in &written.variables {
-            let place = self.variable(field, value.as_ref());
-            self.bind(&field.name, place.map(Binding::Place));
-        }
+        self.body.in_init = true;
+        written.variables.iter().zip(places).for_each(|(variable, place)| self.initialise(variable, place));
         for timer in &written.timers {
             let timers = self.declare_timers(timer);
             self.bind(&timer.name, timers);
         }
-        self.body.in_init = true;
-        let _ = self.block(&written.init, false);
+        self.scoped(|this| {
+            this.skip_to_own_locals();
+            let _ = this.block(&written.init, false);
+        });
         self.body.in_init = false;
-        self.body.push(Op::Goto(0));
-        for (index, state) in written.states.iter().enumerate() {
+        self.body.push(Op::Goto(first as u32));
+        for (state, index) in written.states.iter().zip(first..) {
             state.handlers.iter().for_each(|handler| self.handler(handler, &[StateId::new(index)]));
         }
         for (names, handlers) in &written.shared {
-            let states = self.shared_states(names).unwrap_or_default();
+            let states = self.shared_states(names, first).unwrap_or_default();
             handlers.iter().for_each(|handler| self.handler(handler, &states));
         }
-        let machine = &mut self.model.machine;
+        within
+    }
+
+    pub(super) fn finish_machine(&mut self) {
+        let (widest_input, machine) = (self.widest_input(), &mut self.model.machine);
         machine.transitions.sort_by_key(|transition| transition.state);
-        let widest_input = self.model.inputs.iter().map(|input| input.scalars.len()).max().unwrap_or(0);
         machine.register_count = self.body.register_count.max(machine.variables.len() + widest_input);
         machine.code = std::mem::take(&mut self.body.code);
+    }
+
+    pub(super) fn widest_input(&self) -> usize {
+        self.model.inputs.iter().map(|input| input.scalars.len()).max().unwrap_or(0)
+    }
+
+    fn skip_to_own_locals(&mut self) {
+        self.body.next_register = self.body.next_register.max(self.first_local);
     }
 
     fn fixed_delay(&mut self, delay: &ast::Delay, span: Span) -> Lowered<Delay> {
@@ -71,6 +89,7 @@ impl<'a> Lowerer<'a> {
     }
 
     fn states(&mut self, written: &ast::Machine) {
+        self.state_ids.clear();
         self.reject_repeats(written.states.iter().map(|state| &state.name));
         if written.states.is_empty() {
             let _: Lowered<()> = self.fail(written.name.span, "a machine needs at least one state");
@@ -91,23 +110,39 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    /// Also writes the code that gives the variable its first value.
-    pub(super) fn variable(&mut self, field: &ast::Field, value: Option<&ast::Expr>) -> Lowered<Place> {
+    pub(super) fn variable(&mut self, field: &ast::Field, prefix: &str) -> Lowered<Place> {
         let ty = self.ty(&field.ty)?;
-        let bytes: Value = ty.scalars().iter().filter(|it| it.is_bytes()).map(|it| it.range().min).sum();
-        self.spend(ty.width() + bytes as usize / 16, field.name.span)?;
-        let default =
-            Typed { scalars: ty.scalars().iter().map(Type::first_literal).collect(), ty: ty.clone() };
-        let value = value.and_then(|value| self.expr_as(value, &ty).ok()).unwrap_or(default);
-        let place = self.stash(value, field.name.span)?;
-        self.model.machine.variables.extend(ty.scalars());
-        self.model.machine.named_variables.push(Field { name: field.name.text.to_string(), ty });
+        self.add_variable(Field { name: format!("{prefix}{}", field.name.text), ty }, field.name.span)
+    }
+
+    pub(super) fn add_variable(&mut self, field: Field, span: Span) -> Lowered<Place> {
+        let scalars = field.ty.scalars();
+        let bytes: Value = scalars.iter().filter(|it| it.is_bytes()).map(|it| it.range().min).sum();
+        self.spend(scalars.len() + bytes as usize / 16, span)?;
+        let place = self.allocate(&field.ty, span)?;
+        self.model.machine.variables.extend(scalars);
+        self.model.machine.named_variables.push(field);
         Ok(place)
     }
 
-    fn shared_states(&mut self, names: &[Name]) -> Lowered<Vec<StateId>> {
+    /// Writes the code that gives a variable its first value, and brings it into scope.
+    pub(super) fn initialise(
+        &mut self,
+        (field, value): &'a (ast::Field, Option<ast::Expr>),
+        place: Lowered<Place>,
+    ) {
+        if let Ok(place @ Place { ty, .. }) = &place {
+            let default =
+                || Typed { scalars: ty.scalars().iter().map(Type::first_literal).collect(), ty: ty.clone() };
+            let value = value.as_ref().and_then(|value| self.expr_as(value, ty).ok()).unwrap_or_else(default);
+            self.body.store(place, value);
+        }
+        self.bind(&field.name, place.map(Binding::Place));
+    }
+
+    fn shared_states(&mut self, names: &[Name], first: usize) -> Lowered<Vec<StateId>> {
         if names.iter().any(|name| name.text == "_") {
-            return Ok((0..self.model.machine.states.len()).map(StateId::new).collect());
+            return Ok((first..self.model.machine.states.len()).map(StateId::new).collect());
         }
         let mut states = self.each(names, Self::state)?;
         states.sort();
@@ -140,7 +175,8 @@ impl<'a> Lowerer<'a> {
             OutcomeId::new(outcomes.len() - 1)
         });
         self.body.push(Op::End(*id));
-        self.body.push(Op::Jump(self.model.machine.init));
+        let machine = &self.model.machine;
+        self.body.push(Op::Jump(self.member.map_or(machine.init, |it| machine.members[it].init)));
         Ok(Flow::Leaves)
     }
 
@@ -168,6 +204,12 @@ impl<'a> Lowerer<'a> {
         self.reject_output_pattern(pattern)?;
         if let Some(Binding::Timers(timers)) = self.local(name).transpose()? {
             return self.on_timer(written, states, pattern, &timers);
+        }
+        if let Some(&signal) = self.signal_ids.get(name.text.as_str()) {
+            if pattern.fields.is_some() || pattern.index.is_some() {
+                return self.fail(name.span, "a signal has neither fields nor an index");
+            }
+            return self.transition(written, states, Trigger::Signal(signal), |_| Ok(Expr::TRUE));
         }
         let is_declared = self.message_ids.contains_key(&(true, name.text.clone()));
         let inputs = match name.text.as_str() {
@@ -247,6 +289,7 @@ impl<'a> Lowerer<'a> {
         self.spend(states.len(), written.span)?;
         self.scoped(|this| {
             let matches = pattern(this)?;
+            this.skip_to_own_locals();
             let guard = written.guard.as_ref().map_or(Ok(Expr::TRUE), |guard| this.condition(guard));
             let entry = this.body.here();
             this.switched(matches!(guard, Ok(Expr::Const(0))), |this| this.block(&written.body, false))?;

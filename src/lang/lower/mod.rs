@@ -14,6 +14,7 @@ mod list;
 mod longest;
 mod lookalike;
 mod machine;
+mod members;
 mod message;
 mod method;
 mod names;
@@ -39,8 +40,8 @@ use super::ast::{self, Item, Name};
 use super::literal::Literal;
 use super::{MOST_ERRORS, Reported, World, parse};
 use crate::model::{
-    Counter, CounterId, Diagnostic, Expr, IntType, Model, OutcomeId, Range, Sources, Span, StateId, Tag,
-    TagId, Type, Value,
+    Counter, CounterId, Diagnostic, Expr, IntType, Model, OutcomeId, Range, SignalId, Sources, Span, StateId,
+    Tag, TagId, Type, Value,
 };
 use crate::time::Nanos;
 
@@ -87,6 +88,11 @@ struct Lowerer<'a> {
     outcome_ids: HashMap<String, OutcomeId>,
     tag_ids: HashMap<String, TagId>,
     state_ids: HashMap<String, StateId>,
+    signal_ids: HashMap<&'a str, SignalId>,
+    outsides: Vec<members::Outside<'a>>,
+    /// Which of several machines is being lowered, and where its locals begin.
+    member: Option<usize>,
+    first_local: usize,
     series_ids: HashMap<String, usize>,
     /// The type of each of the model's key parts.
     key_types: Vec<Type>,
@@ -112,6 +118,10 @@ pub fn model(items: &[Item], world: World<'_>, sources: Sources, errors: &mut Ve
         outcome_ids: HashMap::new(),
         tag_ids: HashMap::from([("wait".to_owned(), TagId::WAIT)]),
         state_ids: HashMap::new(),
+        signal_ids: HashMap::new(),
+        outsides: Vec::new(),
+        member: None,
+        first_local: 0,
         series_ids: HashMap::new(),
         key_types: Vec::new(),
         is_little_endian: false,

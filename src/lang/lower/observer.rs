@@ -57,9 +57,9 @@ impl<'a> Lowerer<'a> {
 
     fn observer_states(&mut self, written: &'a ast::Machine, observed: Observed<'a>) -> Vec<ObserverState> {
         self.reject_machine_parts(written, observed.kind());
-        for (field, value) in &written.variables {
-            let place = self.variable(field, value.as_ref());
-            self.bind(&field.name, place.map(Binding::Place));
+        for variable in &written.variables {
+            let place = self.variable(&variable.0, "");
+            self.initialise(variable, place);
         }
         for timer in &written.timers {
             let timers = self.declare_timers(timer);

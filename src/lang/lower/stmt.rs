@@ -76,6 +76,7 @@ impl<'a> Lowerer<'a> {
             StmtKind::Deviate { name, is_must } => self.deviate(name, *is_must, span)?,
             StmtKind::Start { timer, delay } => self.start(timer, delay.as_ref(), span)?,
             StmtKind::Stop(timer) => self.stop(timer)?,
+            StmtKind::Raise(signal) => self.raise(signal)?,
             StmtKind::Goto(state) => return self.goto(state),
             StmtKind::End(outcome) => return self.end(outcome.as_ref(), span),
         }

@@ -6,17 +6,16 @@ use crate::lang::ast::{Expr, Field, Function, Item, Message, Name, Part, Range, 
 use crate::lang::token::Kind;
 use crate::model::{Diagnostic, Way};
 
-const KEYWORDS: [&str; 23] = [
+const KEYWORDS: [&str; 24] = [
     "model", "use", "endian", "const", "type", "enum", "struct", "fn", "key", "input", "output", "counter",
-    "refine", "reset", "weights", "ignore", "machine", "framing", "endpoint", "secret", "form", "table",
-    "unique",
+    "refine", "reset", "weights", "ignore", "machine", "signal", "framing", "endpoint", "secret", "form",
+    "table", "unique",
 ];
 
 impl Parser<'_> {
     pub(super) fn item(&mut self) -> Parsed<Item> {
         match self.peek().text {
             "port" => return Err(self.unsupported("ports")),
-            "signal" => return Err(self.unsupported("signals")),
             word if DIRECTIVES.contains(&word) => return self.directive().map(Item::Directive),
             word if !KEYWORDS.contains(&word) => {
                 return Err(self.expected_one_of("a declaration", &[&KEYWORDS[..], &DIRECTIVES].concat()));
@@ -93,6 +92,7 @@ impl Parser<'_> {
             "table" => {
                 Item::Table { field: self.field()?, text: self.expect("=").and_then(|()| self.expr())? }
             }
+            "signal" => Item::Signals(self.separated(",", Self::signal)?),
             "counter" => Item::Counter { field: self.field()?, start: self.after("=", Self::expr)? },
             "ignore" => Item::Ignore {
                 names: self.separated(",", Self::name)?,

@@ -8,8 +8,8 @@ use crate::lang::ast::{
 use crate::lang::token::Kind;
 use crate::model::Diagnostic;
 
-const STATEMENTS: [&str; 11] =
-    ["let", "if", "for", "emit", "any_order", "either", "start", "stop", "goto", "end", "return"];
+const STATEMENTS: [&str; 12] =
+    ["let", "if", "for", "emit", "any_order", "either", "start", "stop", "goto", "end", "return", "raise"];
 const ASSIGNMENTS: [&str; 11] = ["=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>="];
 
 /// What to write in place of a statement of Rust.
@@ -159,8 +159,6 @@ impl Parser<'_> {
             self.keyword_statement()?
         } else if self.sees("#") {
             StmtKind::Either(vec![self.marked()?])
-        } else if self.sees("raise") && !is_variable {
-            return Err(self.unsupported("signals"));
         } else if let Some(help) = instead_of(self.peek().text).filter(|_| !is_variable) {
             let error = Diagnostic::error(format!("the language has no `{}`", self.peek().text));
             return Err(self.report(error.at(start).help(help)));
@@ -208,12 +206,22 @@ impl Parser<'_> {
             })),
             "start" => StmtKind::Start { timer: self.timer()?, delay: self.after("=", Self::delay)? },
             "stop" => StmtKind::Stop(self.timer()?),
+            "raise" => StmtKind::Raise(self.signal()?),
             "goto" => StmtKind::Goto(self.name()?),
             "end" => StmtKind::End((self.peek().kind == Kind::Word).then(|| self.name()).transpose()?),
             _ => StmtKind::Return(self.expr()?),
         };
         self.semicolon()?;
         Ok(kind)
+    }
+
+    pub(super) fn signal(&mut self) -> Parsed<Name> {
+        let name = self.name()?;
+        if !self.sees("(") {
+            return Ok(name);
+        }
+        let error = Diagnostic::error("a signal has no fields").at(self.peek().span);
+        Err(self.report(error.help("keep the value in a variable, which others read as `Machine.name`")))
     }
 
     fn timer(&mut self) -> Parsed<Expr> {

@@ -96,8 +96,8 @@ impl Diagram {
                 node.name = format!("{} × {}", node.name, thousands(count));
             }
         }
-        if !model.machine.states.is_empty() {
-            endings(model, model.machine.init, 0).into_keys().for_each(|it| nodes[it].is_initial = true);
+        for init in model.machine.inits().into_iter().filter(|_| !model.machine.states.is_empty()) {
+            endings(model, init, 0).into_keys().for_each(|it| nodes[it].is_initial = true);
         }
         let arrow = |((from, to), lines): (_, Vec<Line>)| Arrow {
             from,
@@ -182,7 +182,7 @@ pub(super) fn clipped(text: &str, most: usize) -> String {
 }
 
 impl Line {
-    fn new(model: &Model, id: TransitionId, outputs: &[&str], count: Option<u64>) -> Self {
+    fn new(model: &Model, id: TransitionId, outputs: &[String], count: Option<u64>) -> Self {
         let (trigger, guard) = heading(model, model.transition(id));
         let effect = if outputs.is_empty() { String::new() } else { format!(" / {}", outputs.join(", ")) };
         let room = LONGEST_LINE.saturating_sub(trigger.len() + effect.len() + 3).max(1);
@@ -206,11 +206,12 @@ fn heading(model: &Model, transition: &Transition) -> (String, Option<String>) {
         Trigger::Timer(timer) => (format!("after {}", model.machine.timers[timer.index()].name), guard),
         Trigger::When => ("when".to_owned(), written.strip_prefix("when ").map(str::to_owned)),
         Trigger::May => ("may".to_owned(), guard),
+        Trigger::Signal(signal) => (model.machine.signals[signal.index()].clone(), guard),
     }
 }
 
-/// The nodes at which the code from `entry` can end, each with the outputs that can come on the way.
-fn endings(model: &Model, entry: Pc, stays_in: usize) -> BTreeMap<usize, Vec<&str>> {
+/// The nodes at which the code from `entry` can end, each with the outputs and signals that can come on the way.
+fn endings(model: &Model, entry: Pc, stays_in: usize) -> BTreeMap<usize, Vec<String>> {
     let (mut before, mut waiting) = (BTreeMap::from([(entry, BTreeSet::new())]), BTreeSet::from([entry]));
     let mut ends = BTreeMap::<_, BTreeSet<_>>::new();
     while let Some(pc) = waiting.pop_first() {
@@ -220,7 +221,11 @@ fn endings(model: &Model, entry: Pc, stays_in: usize) -> BTreeMap<usize, Vec<&st
             Op::Stay => Some(stays_in),
             Op::End(outcome) => Some(model.machine.states.len() + outcome.index()),
             Op::Emit(emit) => {
-                sent.insert(emit.output);
+                sent.insert((false, emit.output.index()));
+                None
+            }
+            Op::Raise(signal) => {
+                sent.insert((true, signal.index()));
                 None
             }
             _ => None,
@@ -236,7 +241,11 @@ fn endings(model: &Model, entry: Pc, stays_in: usize) -> BTreeMap<usize, Vec<&st
             }
         }
     }
-    let names = |sent: BTreeSet<_>| sent.into_iter().map(|it| model.output(it).name.as_str()).collect();
+    let name = |(is_signal, at): (bool, usize)| match is_signal {
+        true => format!("raise {}", model.machine.signals[at]),
+        false => model.outputs[at].name.clone(),
+    };
+    let names = |sent: BTreeSet<_>| sent.into_iter().map(name).collect();
     ends.into_iter().map(|(end, sent)| (end, names(sent))).collect()
 }
 

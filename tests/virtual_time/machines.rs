@@ -1,0 +1,80 @@
+//! Whole runs of models with several machines.
+
+use deltick::explorer::Graph;
+use deltick::jobs::Options;
+use deltick::report::Summary;
+use deltick::sim::{Behaviour, Player};
+
+use crate::rig::*;
+
+#[path = "../common/chain.rs"]
+mod chain;
+
+const LIFT: &str = "
+    model Lift;
+    const SHOWN = 0;
+    key id: u16;
+    input Call(floor: u8 in 0..4) = [1, id, floor];
+    input Alarm = [2, id];
+    output Opened = [0x81, id];
+    output Closed = [0x82, id];
+    output Floor(floor: u8) = [0x83, id, floor];
+    output Ring(pitch: u8) = [0x84, id, pitch];
+    output Halted = [0x85, id];
+    signal Arrived;
+    machine Cabin within 10ms {
+        var floor: u8;
+        timer ride = 60ms +- 10%;
+        state Standing { on Call(to) if Door in Shut { floor = to; start ride; goto Moving; } }
+        state Moving { on ride { raise Arrived; end Rode; } on Alarm { emit Halted; end Stopped; } }
+        in _ { on Call {} }
+    }
+    machine Door within 20ms {
+        timer hold = 100ms +- 10%;
+        state Shut { on Arrived { emit Opened within 2ms..20ms; start hold; goto Open; } }
+        state Open { on hold { emit Closed; goto Shut; } }
+    }
+    machine Panel within 5ms {
+        var pitch: u8;
+        state Lit {
+            on Arrived { emit Floor(SHOWN); }
+            on Alarm { emit Ring(?pitch); emit Ring(pitch); }
+        }
+    }";
+
+fn against(graph: &Graph, device: &Graph, seed: u64) -> Summary {
+    let behaviour = Behaviour { uses_tolerance: true, jitter: ms(2), seed, ..Behaviour::default() };
+    run(
+        graph,
+        &Options { steps: Some(4000), ..options(8, ms(3000), seed) },
+        direct(Player::new(device, behaviour)),
+    )
+}
+
+#[test]
+fn machines_with_timers_pass_against_their_simulator_and_cover_each_handler() {
+    let lift = model(LIFT, &[("wait", "0.5")]);
+    for seed in 1..=3 {
+        let summary = against(&lift, &lift, seed);
+        assert_passes(&summary);
+        assert_eq!(summary.coverage.uncovered, [""; 0], "{summary}");
+    }
+}
+
+#[test]
+fn a_failure_names_each_machines_state() {
+    let summary = against(&model(LIFT, &[]), &model(LIFT, &[("SHOWN", "1")]), 1);
+    assert_eq!(first_kind(&summary), "wrong_value");
+    let more = LIFT.replace("emit Closed;", "emit Closed; emit Halted;");
+    let summary = against(&model(LIFT, &[]), &model(&more, &[]), 1);
+    assert!(summary.to_string().contains("Cabin.Standing, Door.Shut, Panel.Lit"), "{summary}");
+}
+
+#[test]
+fn a_chain_of_twenty_machines_runs_without_its_product() {
+    let graph = model(&chain::chain(20), &[]);
+    assert_eq!(graph.nodes.len(), 1);
+    let summary = against(&graph, &graph, 1);
+    assert_passes(&summary);
+    assert_eq!(summary.coverage.uncovered, [""; 0], "{summary}");
+}
