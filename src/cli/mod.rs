@@ -6,6 +6,7 @@ mod campaign;
 mod check;
 mod console;
 mod export;
+mod generate;
 mod init;
 mod judge;
 mod latency;
@@ -99,6 +100,11 @@ enum Command {
     /// Drive a device, or the model alone, by hand or from a script
     #[command(after_help = "Example:\n  printf 'SendA(100, 500)\\nwait\\n' | deltick step payment-box")]
     Step(step::StepArgs),
+    /// Write a fixed suite of tests, with a statement of what it is sure to find
+    #[command(
+        after_help = "Examples:\n  deltick gen payment-box -o box.suite\n  deltick gen tls.dot --extra-states 2 --format lines"
+    )]
+    Gen(generate::GenArgs),
     /// Do many runs from a TOML file: side by side, resumable, and split over machines
     #[command(after_help = "Example:\n  deltick campaign nightly.toml --shard 2/4 --out shard-2")]
     Campaign(campaign::CampaignArgs),
@@ -139,6 +145,7 @@ pub fn main() -> ExitCode {
         Command::Latency(args) => latency::latency(&args),
         Command::Soak(args) => soak::soak(args),
         Command::Step(args) => step::step(args),
+        Command::Gen(args) => generate::generate(&args),
         Command::Campaign(args) => campaign::campaign(&args),
         Command::Merge(args) => campaign::merge(&args),
         Command::Report(args) => report::report(&args),

@@ -166,7 +166,7 @@ fn unknown(model: &Model, name: &str) -> String {
 }
 
 /// Splits `(1, [2, 3], "4, 5")` at its outer commas.
-fn arguments(text: &str) -> Option<Vec<&str>> {
+pub fn arguments(text: &str) -> Option<Vec<&str>> {
     let inner = text.strip_prefix('(')?.strip_suffix(')')?.trim();
     let (mut depth, mut is_quoted, mut is_escaped) = (0, false, false);
     let is_outer_comma = |c: char| {
@@ -183,7 +183,7 @@ fn arguments(text: &str) -> Option<Vec<&str>> {
     Some(inner.split_terminator(is_outer_comma).map(str::trim).collect())
 }
 
-fn read(text: &str, ty: &Type, values: &mut Store, first: usize) -> Result<(), String> {
+pub fn read(text: &str, ty: &Type, values: &mut Store, first: usize) -> Result<(), String> {
     let is_read = match ty {
         Type::Duration => lang::duration(text).map(|it| values.values[first] = it.0.into()).is_ok(),
         Type::Int(_) => wire::read_value(&text.replace('_', ""), ty, values, first),

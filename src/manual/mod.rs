@@ -7,6 +7,7 @@ mod pilot;
 mod transcript;
 mod view;
 
+pub(crate) use command::{arguments, read as read_argument};
 pub use complete::Completions;
 pub use pilot::Manual;
 pub use transcript::Transcript;

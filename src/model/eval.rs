@@ -10,6 +10,13 @@ pub struct Store {
     blobs: Box<[Vec<u8>]>,
 }
 
+impl std::hash::Hash for Store {
+    fn hash<H: std::hash::Hasher>(&self, hasher: &mut H) {
+        self.values.hash(hasher);
+        self.blobs.iter().filter(|blob| !blob.is_empty()).for_each(|blob| blob.hash(hasher));
+    }
+}
+
 impl Clone for Store {
     fn clone(&self) -> Self {
         Self { values: self.values.clone(), blobs: self.blobs.clone() }

@@ -27,6 +27,7 @@ pub use metrics::METRICS_TYPE;
 pub use soak::{Drift, Interval, Outage, SoakResult};
 pub use stress::{Capacity, Level, LevelResult, Limit, Ramp, SetBy, StressResult};
 pub use subject::{Job, Recording, Subject};
+pub(crate) use summary::is_to_be_covered;
 pub use summary::{Coverage, FailureReport, OptionsUsed, Percentiles, Requirements, Summary, Verdict};
 pub use text::{counted, inert, one_line, thousands};
 pub use tune::{Advice, SweepPoint, TimerResult, TuneResult};

@@ -306,7 +306,7 @@ impl Summary {
 }
 
 /// A handler that is a deviation as a whole is not there to be covered.
-pub(super) fn is_to_be_covered(model: &Model, handler: usize) -> bool {
+pub(crate) fn is_to_be_covered(model: &Model, handler: usize) -> bool {
     !matches!(model.machine.code[model.machine.transitions[handler].entry.index()], Op::Deviate(_))
 }
 

@@ -32,6 +32,7 @@ pub struct Handler<'s> {
     target: Vec<u64>,
     forks: usize,
     depth: usize,
+    at_outputs: Vec<Store>,
     spare_stores: Vec<Store>,
     spare_outputs: Vec<Output>,
     /// By the place of their `emit`, and the registers that it binds.
@@ -71,6 +72,7 @@ impl<'s> Handler<'s> {
             target: Vec::new(),
             forks: 0,
             depth: 0,
+            at_outputs: Vec::new(),
             spare_stores: Vec::new(),
             spare_outputs: Vec::new(),
             choosers: HashMap::default(),
@@ -275,6 +277,11 @@ impl<'s> Handler<'s> {
         }
         let holds = evaluator.holds(&emit.condition);
         evaluator.finish()?;
+        if self.space.options.keeps_variables_at_outputs {
+            let at = self.label.outputs.len();
+            self.at_outputs.resize_with(self.at_outputs.len().max(at + 1), Store::default);
+            self.at_outputs[at].clone_from(store);
+        }
         self.label.outputs.push(Output { id: emit.output, fields, sources, group, within, span: emit.span });
         Ok(holds)
     }
@@ -294,7 +301,7 @@ impl<'s> Handler<'s> {
                 Effect::Change(..) | Effect::Deviate(_) => {}
             }
         }
-        visit(&Move { label: &self.label, target, node, store });
+        visit(&Move { label: &self.label, target, node, store, at_outputs: &self.at_outputs });
     }
 }
 

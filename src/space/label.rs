@@ -77,6 +77,11 @@ impl Label {
         if let Some(Trigger::Input(input)) = self.trigger { Some(input) } else { None }
     }
 
+    /// Every handler that runs in the move.
+    pub fn handlers(&self) -> impl Iterator<Item = TransitionId> {
+        self.transition.into_iter()
+    }
+
     pub fn outcome(&self) -> Option<OutcomeId> {
         self.effects
             .iter()

@@ -31,11 +31,19 @@ pub struct Options {
     pub fills_open_fields: bool,
     /// Further values to try, with their neighbours, in a field that is sampled.
     pub landmarks: Vec<Value>,
+    /// Whether moves have [`Move::at_outputs`].
+    pub keeps_variables_at_outputs: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { largest_domain: 2048, all_orders: false, fills_open_fields: false, landmarks: Vec::new() }
+        Self {
+            largest_domain: 2048,
+            all_orders: false,
+            fills_open_fields: false,
+            landmarks: Vec::new(),
+            keeps_variables_at_outputs: false,
+        }
     }
 }
 

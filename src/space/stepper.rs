@@ -16,6 +16,8 @@ pub struct Move<'a> {
     pub node: NodeId,
     /// It begins with the variables as the move leaves them.
     pub store: &'a Store,
+    /// The same as each `emit` leaves them, if the options ask for that.
+    pub at_outputs: &'a [Store],
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -1,0 +1,267 @@
+//! Makes a test of a task's representative: the way to it, and a way on to where a test may end.
+
+use std::collections::VecDeque;
+
+use fastrand::Rng;
+use foldhash::{HashMap, HashSet};
+
+use super::rules::{BEFORE, Goal, Rules, Task, split};
+use super::tree::{Hop, Index, ROOT, Tree};
+use crate::explorer::Graph;
+use crate::generate::{Error, Sink};
+use crate::model::{Cover, Op, Situation, TimerId, TransitionId, Trigger};
+use crate::suite::Action;
+
+/// How many states are looked at for a way back to the start, which is only a courtesy.
+const HOMEWARD_STATES: usize = 500;
+/// How many expiries are waited for after an input that came just before one.
+const MOST_EXPIRIES: usize = 3;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Written,
+    Repeated,
+    NoEnd,
+    TooLong,
+    /// The search for an end gave up, or the timers do not allow the way.
+    NotFound,
+}
+
+type Ground<'a, 's> = (&'a mut Rules<'s>, &'a mut Tree<'s>);
+
+pub struct Composer<'g> {
+    pub graph: &'g Graph,
+    pub goal: Goal<'g>,
+    pub starts: Option<&'g Cover>,
+    pub lengths: (u32, u32),
+    pub most_states: usize,
+    /// Whether the device can answer one input in several ways.
+    pub has_choices: bool,
+    pub rng: Rng,
+    pub memory: Memory,
+}
+
+#[derive(Default)]
+pub struct Memory {
+    /// The next move toward an end, and the states that lead to none.
+    onward: HashMap<Index, Hop>,
+    dead: HashSet<Index>,
+    /// The action of each label.
+    actions: Vec<Option<u32>>,
+}
+
+pub fn has_choices(graph: &Graph) -> bool {
+    graph.code.iter().any(|op| matches!(op, Op::Either { .. }))
+}
+
+fn hops_from(state: Index, (rules, tree): Ground<'_, '_>) -> Vec<Hop> {
+    let (row, mut hops) = (tree.row(state).to_vec(), Vec::new());
+    rules.successors(&row, |next| {
+        let to = tree.add(state, &next, false);
+        hops.push(tree.hop(state, &next, to));
+    });
+    hops
+}
+
+impl Composer<'_> {
+    pub fn name(&self, task: &Task) -> String {
+        let model = &self.graph.model;
+        let handler = |at: usize| model.describe(TransitionId(task[at] as u32));
+        let (own, start) = task.split_at(task.len() - self.starts.map_or(0, |it| it.projection.len()));
+        let name = match self.goal {
+            Goal::Cover(cover) => cover.show(own),
+            Goal::Handlers => handler(0),
+            Goal::Timers => {
+                let moment = ["just before", "as", "just after"][task[0] as usize];
+                format!("{}, {moment} {} expires", handler(2), model.machine.timers[task[1] as usize].name)
+            }
+        };
+        self.starts.iter().fold(name, |name, starts| format!("{name} from {}", starts.show(start)))
+    }
+
+    pub fn write(
+        &mut self,
+        task: &Task,
+        hop: Hop,
+        (rules, tree): Ground<'_, '_>,
+        out: &mut Sink<'_>,
+    ) -> Result<Outcome, Error> {
+        let mut last = match self.way_to_end(hop.to, (rules, tree)) {
+            Ok(way) => way,
+            Err(obstacle) => return Ok(obstacle),
+        };
+        let mut path = tree.path(hop);
+        let (focus, before) = (path.len() - 1, matches!(self.goal, Goal::Timers) && task[0] == BEFORE);
+        for _ in 0..if before { MOST_EXPIRIES } else { 0 } {
+            self.go_on(
+                &mut path,
+                &mut last,
+                |tree, hop| !tree.is_input(hop) && hop.from != hop.to,
+                (rules, tree),
+            );
+        }
+        let drained = path.len();
+        let mut inputs = path.iter().filter(|&&hop| tree.is_input(hop)).count();
+        let mut budget = self.lengths.0 as usize * 4;
+        while inputs + last.iter().filter(|&&hop| tree.is_input(hop)).count() < self.lengths.0 as usize
+            && budget > 0
+            && self.go_on(&mut path, &mut last, |_, _| true, (rules, tree))
+        {
+            (inputs, budget) = (inputs + usize::from(tree.is_input(path[path.len() - 1])), budget - 1);
+        }
+        let fits = |way: &[Hop], tree: &Tree<'_>| {
+            inputs + way.iter().filter(|&&hop| tree.is_input(hop)).count() <= self.lengths.1 as usize
+        };
+        if !fits(&last, tree) {
+            return Ok(Outcome::TooLong);
+        }
+        let home = self.way_home(&path, (rules, tree)).filter(|way| fits(way, tree));
+        path.extend(home.unwrap_or(last));
+        let mut actions = self.actions(&path, (task, focus), tree, out);
+        if before {
+            let timer = TimerId(task[1] as u32);
+            let position = |hop: usize| actions.partition_point(|it| it.0 < hop);
+            let (at, after) = (position(focus), position(drained));
+            // A timer that should have stopped would expire in this time.
+            let (clocks, heartbeats) = rules.clocks(tree.row(path[drained - 1].to));
+            let is_calm = drained == focus + 1 && clocks.timers(heartbeats).next().is_none();
+            if let Some([least, most]) = rules.clocks(tree.row(hop.from)).0.left(timer).filter(|_| is_calm) {
+                actions
+                    .insert(after, (drained, out.action(Action::Wait(most - least + self.graph.quiescence))));
+            }
+            actions.insert(at, (focus, out.action(Action::Before(timer))));
+        }
+        match out.test_once(&self.name(task), &actions.into_iter().map(|it| it.1).collect::<Vec<_>>()) {
+            Ok(is_new) => Ok(if is_new { Outcome::Written } else { Outcome::Repeated }),
+            Err(Error::Unplayable { .. } | Error::Fault(_)) => Ok(Outcome::NotFound),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Adds a random move from which a test can still end, and puts the way to that end into `last`.
+    fn go_on(
+        &mut self,
+        path: &mut Vec<Hop>,
+        last: &mut Vec<Hop>,
+        is_wanted: impl Fn(&Tree<'_>, Hop) -> bool,
+        (rules, tree): Ground<'_, '_>,
+    ) -> bool {
+        let mut hops = hops_from(path[path.len() - 1].to, (rules, tree));
+        hops.retain(|&hop| is_wanted(tree, hop));
+        self.rng.shuffle(&mut hops);
+        let found =
+            hops.into_iter().find_map(|hop| Some((hop, self.way_to_end(hop.to, (rules, tree)).ok()?)));
+        found.map(|(hop, way)| (path.push(hop), *last = way)).is_some()
+    }
+
+    fn way_to_end(&mut self, from: Index, (rules, tree): Ground<'_, '_>) -> Result<Vec<Hop>, Outcome> {
+        let Memory { onward, dead, .. } = &mut self.memory;
+        let is_goal = |state: Index, rules: &mut Rules<'_>, tree: &Tree<'_>| {
+            onward.contains_key(&state) || rules.is_end(tree.row(state))
+        };
+        match shortest(from, is_goal, dead, self.most_states, (rules, tree)) {
+            Ok(way) => onward.extend(way.into_iter().map(|hop| (hop.from, hop))),
+            Err(Some(closed)) => {
+                dead.extend(closed);
+                return Err(Outcome::NoEnd);
+            }
+            // Each later search would take as long to give up.
+            Err(None) => {
+                self.most_states = (self.most_states / 2).max(HOMEWARD_STATES);
+                return Err(Outcome::NotFound);
+            }
+        }
+        Ok(std::iter::successors(onward.get(&from), |hop| onward.get(&hop.to)).copied().collect())
+    }
+
+    /// Unless the model says where tests end, those of handlers and timers go back to the start. That shows the state
+    /// which they have reached, and leaves the device ready for the next.
+    fn way_home(&self, path: &[Hop], (rules, tree): Ground<'_, '_>) -> Option<Vec<Hop>> {
+        if matches!(self.goal, Goal::Cover(_)) || !self.graph.model.directives.test_ends.is_empty() {
+            return None;
+        }
+        let start = split(tree.row(path[0].to)).0.to_vec();
+        let is_home = |state: Index, rules: &mut Rules<'_>, tree: &Tree<'_>| {
+            split(tree.row(state)).0 == start && rules.is_end(tree.row(state))
+        };
+        shortest(path[path.len() - 1].to, is_home, &HashSet::default(), HOMEWARD_STATES, (rules, tree)).ok()
+    }
+
+    /// Each with the index of its move.
+    fn actions(
+        &mut self,
+        path: &[Hop],
+        (task, focus): (&Task, usize),
+        tree: &Tree<'_>,
+        out: &mut Sink<'_>,
+    ) -> Vec<(usize, u32)> {
+        let is_when = |hop: &Hop| tree.label(*hop).is_some_and(|it| it.trigger == Some(Trigger::When));
+        let (mut actions, mut first) = (Vec::with_capacity(path.len() + 2), 0);
+        self.memory.actions.resize(tree.labels.len(), None);
+        // A step is a move and the `when` handlers that follow it.
+        for step in path.chunk_by(|_, next| is_when(next)) {
+            let (hop, has_focus) = (step[0], (first..first + step.len()).contains(&focus));
+            let action = match (hop.label, tree.label(hop)) {
+                _ if hop.from == ROOT => None,
+                (Some(number), Some(label)) => {
+                    let new = || match label.trigger {
+                        Some(Trigger::Timer(timer)) => Action::Await(timer),
+                        _ => {
+                            let (input, fields) =
+                                (label.input().unwrap_or_default(), Some(label.fields.clone()));
+                            Action::Send { input, fields, handler: label.transition }
+                        }
+                    };
+                    Some(*self.memory.actions[number as usize].get_or_insert_with(|| out.action(new())))
+                }
+                _ => Some(out.action(Action::Wait(tree.quiescence(hop.from)))),
+            };
+            let filter = match self.goal {
+                _ if !self.has_choices => None,
+                Goal::Cover(cover) if first <= focus => {
+                    let outputs = step.iter().filter_map(|&hop| tree.label(hop)).flat_map(|it| &it.outputs);
+                    let is_strict =
+                        matches!(&cover.situation, Situation::Path(it) if has_focus || it.legs.len() > 1);
+                    Some(Action::Heard {
+                        outputs: outputs.map(|it| (it.id, it.fields.clone())).collect(),
+                        is_strict,
+                    })
+                }
+                Goal::Handlers if has_focus => Some(Action::Took(TransitionId(task[0] as u32))),
+                Goal::Timers if has_focus => Some(Action::Took(TransitionId(task[2] as u32))),
+                _ => None,
+            };
+            actions.extend(action.into_iter().chain(filter.map(|it| out.action(it))).map(|it| (first, it)));
+            first += step.len();
+        }
+        actions
+    }
+}
+
+/// Breadth first. If there is no way, the error holds every state that can be reached, unless those are too many.
+fn shortest(
+    from: Index,
+    mut is_goal: impl FnMut(Index, &mut Rules<'_>, &Tree<'_>) -> bool,
+    dead: &HashSet<Index>,
+    most_states: usize,
+    (rules, tree): Ground<'_, '_>,
+) -> Result<Vec<Hop>, Option<Vec<Index>>> {
+    let (mut arrivals, mut waiting) = (HashMap::from_iter([(from, None)]), VecDeque::from([from]));
+    let mut found = is_goal(from, rules, tree).then_some(from);
+    while let (None, Some(state)) = (found, waiting.pop_front()) {
+        if arrivals.len() > most_states {
+            return Err(None);
+        }
+        for hop in if dead.contains(&state) { Vec::new() } else { hops_from(state, (rules, tree)) } {
+            if found.is_none() && !arrivals.contains_key(&hop.to) {
+                arrivals.insert(hop.to, Some(hop));
+                waiting.push_back(hop.to);
+                found = is_goal(hop.to, rules, tree).then_some(hop.to);
+            }
+        }
+    }
+    let Some(goal) = found else { return Err(Some(arrivals.into_keys().collect())) };
+    let mut way: Vec<Hop> = std::iter::successors(arrivals[&goal], |hop| arrivals[&hop.from]).collect();
+    way.reverse();
+    Ok(way)
+}

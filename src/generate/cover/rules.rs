@@ -1,0 +1,366 @@
+//! The moves that a test may make, and the tasks that each performs.
+//!
+//! A state of the search is a state of the space, and after it the number of a [`Mark`].
+
+use foldhash::HashMap;
+use smallvec::SmallVec;
+
+use crate::model::{
+    Cover, Event, Fault, Model, Path, Situation, StateId, Store, TimerId, TransitionId, Trigger, Value, Way,
+};
+use crate::monitor::{Scene, Trail};
+use crate::space::{Label, Move, Source, Space, Stepper};
+use crate::step::Stepped;
+use crate::suite::{Clocks, Freedom};
+use crate::time::Nanos;
+
+pub type Task = SmallVec<[Value; 4]>;
+
+#[derive(Clone, Copy)]
+pub enum Goal<'m> {
+    Cover(&'m Cover),
+    /// A task is a handler's number.
+    Handlers,
+    /// A task is one of the three kinds below, a timer's number, and a handler's.
+    Timers,
+}
+
+pub const BEFORE: Value = 0;
+pub const EXPIRY: Value = 1;
+pub const AFTER: Value = 2;
+
+/// What a test has done so far, as far as that matters later.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+struct Mark {
+    clocks: Clocks,
+    /// One for each forbidden path.
+    trails: Vec<Trail>,
+    /// One partial match of the goal's path: the leg that it waits for, and what it has kept.
+    progress: (usize, Task),
+    /// The start that it has come through, if starts are asked for.
+    start: Option<Task>,
+    /// The timer that has expired since the last input.
+    expired: Option<TimerId>,
+    /// Whether its key or its link takes no more inputs.
+    is_closed: bool,
+}
+
+pub struct Successor<'a> {
+    pub state: &'a [u64],
+    /// `None` for a silence of one quiescence window.
+    pub label: Option<&'a Label>,
+    /// Each ends with the start that it is performed from.
+    pub tasks: &'a [Task],
+}
+
+pub struct Rules<'s> {
+    pub stepper: Stepper<'s>,
+    pub referee: Referee<'s>,
+    has_silences: bool,
+}
+
+pub struct Referee<'s> {
+    /// The first error of the model that a move came upon. Such moves are left out.
+    pub fault: Option<Fault>,
+    /// Whether a task has turned on a value that a test cannot fix.
+    pub is_unforced: bool,
+    space: &'s Space<'s>,
+    model: &'s Model,
+    freedom: &'s Freedom<'s>,
+    goal: Goal<'s>,
+    starts: Option<&'s Cover>,
+    forbidden: Vec<&'s Path>,
+    scene: Scene<'s>,
+    marks: Vec<Mark>,
+    numbers: HashMap<Mark, u64>,
+    /// The state that is being left.
+    before: (Store, StateId),
+    tasks: Vec<Task>,
+    values: Vec<Value>,
+    row: Vec<u64>,
+}
+
+fn path_of(situation: &Situation) -> Option<&Path> {
+    if let Situation::Path(path) = situation { Some(path) } else { None }
+}
+
+/// The paths that a search has to follow.
+pub fn paths<'m>(model: &'m Model, goal: Goal<'m>) -> impl Iterator<Item = &'m Path> {
+    let own = if let Goal::Cover(cover) = goal { Some(&cover.situation) } else { None };
+    model.directives.forbidden.iter().chain(own).filter_map(path_of)
+}
+
+impl<'s> Rules<'s> {
+    pub fn new(
+        space: &'s Space<'s>,
+        freedom: &'s Freedom<'s>,
+        goal: Goal<'s>,
+        starts: Option<&'s Cover>,
+    ) -> Self {
+        let model = &space.graph.model;
+        let forbidden: Vec<&Path> = model.directives.forbidden.iter().filter_map(path_of).collect();
+        let first = Mark { trails: vec![Trail::default(); forbidden.len()], ..Mark::default() };
+        let reads_free = |cover: &Cover| {
+            cover
+                .projection
+                .iter()
+                .any(|it| it.reads(&|reg| freedom.variables.get(reg.index()) == Some(&true)))
+        };
+        let referee = Referee {
+            fault: None,
+            is_unforced: matches!(goal, Goal::Cover(cover) if reads_free(cover)),
+            space,
+            model,
+            freedom,
+            goal,
+            starts,
+            forbidden,
+            scene: Scene::new(model),
+            marks: vec![first.clone()],
+            numbers: HashMap::from_iter([(first, 0)]),
+            before: (Store::zeroed(model.machine.register_count), StateId(0)),
+            tasks: Vec::new(),
+            values: Vec::new(),
+            row: Vec::new(),
+        };
+        let mut events = paths(model, goal).flat_map(|it| &it.legs).flat_map(|it| &it.choices);
+        let has_silences = events.any(|it| matches!(it.event, Event::Delta | Event::Tick));
+        Self { stepper: space.stepper(), referee, has_silences }
+    }
+
+    pub fn starts(&mut self, mut visit: impl FnMut(Successor<'_>)) {
+        self.stepper
+            .starts(|it| self.referee.judge(0, it, self.referee.freedom.heartbeats(it.node), &mut visit));
+        self.note_fault();
+    }
+
+    pub fn successors(&mut self, row: &[u64], mut visit: impl FnMut(Successor<'_>)) {
+        let (referee, (state, mark)) = (&mut self.referee, split(row));
+        let (space, node) = (referee.space, referee.space.node(state));
+        let (heartbeats, quiescence) = (referee.freedom.heartbeats(node), space.graph.node(node).quiescence);
+        space.unpack(state, &mut referee.before.0);
+        referee.before.1 = space.machine_state(state);
+        // An input would race a timer that is due at any moment.
+        let Mark { clocks, is_closed, .. } = &referee.marks[mark];
+        let is_due =
+            clocks.timers(heartbeats).any(|(_, [least, most])| least == Nanos::ZERO && most <= quiescence);
+        let rest = match is_due || *is_closed {
+            true => self.stepper.own_moves(state, |it| referee.judge(mark, it, heartbeats, &mut visit)),
+            false => self.stepper.moves(state, |it| referee.judge(mark, it, heartbeats, &mut visit)),
+        };
+        let mut next = self.has_silences.then(|| referee.marks[mark].clone());
+        if let Some(mut next) =
+            next.take_if(|it| it.clocks.timers(heartbeats).all(|(_, left)| left[0] > quiescence))
+            && !rest.is_urgent
+        {
+            next.clocks.pass([quiescence; 2], heartbeats);
+            let silence = if rest.is_quiescent { Event::Delta } else { Event::Tick };
+            let (store, label) = (referee.before.0.clone(), Label::default());
+            let still = Move { label: &label, target: state, node, store: &store, at_outputs: &[] };
+            let result = referee.follow((mark, next), &still, Some(silence), &mut visit);
+            referee.note(result);
+        }
+        self.note_fault();
+    }
+
+    fn note_fault(&mut self) {
+        if self.referee.fault.is_none() {
+            self.referee.fault = self.stepper.faults.first().map(|(_, fault)| fault.clone());
+        }
+    }
+
+    /// Whether `test ends` lets a test stop here, and the device waits.
+    pub fn is_end(&mut self, row: &[u64]) -> bool {
+        let (referee, state) = (&mut self.referee, split(row).0);
+        let ends = &referee.model.directives.test_ends;
+        referee.space.unpack(state, &mut referee.before.0);
+        referee.scene.set(&referee.before.0, referee.space.machine_state(state));
+        let has_when = referee.space.graph.node(referee.space.node(state)).has_when;
+        (ends.is_empty() || ends.iter().any(|end| referee.scene.holds(&end.holds).unwrap_or(false)))
+            && !(has_when && self.stepper.own_moves(state, |_| {}).is_urgent)
+    }
+
+    pub fn clocks(&self, row: &[u64]) -> (&Clocks, &[bool]) {
+        let (referee, (state, mark)) = (&self.referee, split(row));
+        (&referee.marks[mark].clocks, referee.freedom.heartbeats(referee.space.node(state)))
+    }
+}
+
+pub fn split(row: &[u64]) -> (&[u64], usize) {
+    row.split_last().map_or((row, 0), |(mark, state)| (state, *mark as usize))
+}
+
+impl<'s> Referee<'s> {
+    fn note(&mut self, result: Stepped<()>) {
+        if let Err(fault) = result {
+            self.fault.get_or_insert(*fault);
+        }
+    }
+
+    /// The tester cannot bring about a `may` or a deviation, and keeps out of what a weight of zero excludes.
+    fn judge(
+        &mut self,
+        from: usize,
+        step: &Move<'_>,
+        heartbeats: &[bool],
+        visit: &mut dyn FnMut(Successor<'_>),
+    ) {
+        let (model, label, old) = (self.model, step.label, &self.marks[from]);
+        let is_excluded =
+            |id: TransitionId| model.transition(id).tags.iter().any(|&tag| model.weight(tag) == 0.0);
+        let is_allowed = match label.trigger {
+            Some(Trigger::Input(_)) => !label.handlers().any(is_excluded),
+            Some(Trigger::Timer(timer)) => heartbeats[timer.index()] || old.clocks.is_next(timer, heartbeats),
+            trigger => trigger != Some(Trigger::May),
+        };
+        if !is_allowed || label.deviates() {
+            return;
+        }
+        let mut mark = old.clone();
+        if !matches!(label.trigger, Some(Trigger::Timer(timer)) if heartbeats[timer.index()]) {
+            mark.clocks.follow(label, heartbeats);
+        }
+        let is_single_use = model.has_unique_keys || model.transport.endpoint.is_single_use;
+        mark.is_closed |= is_single_use && label.outcome().is_some()
+            || label.input().is_some_and(|input| model.input(input).way == Way::Close);
+        self.tasks.clear();
+        let number = |index: usize| index as Value;
+        let task = |kind, timer: TimerId, handler: TransitionId| {
+            Task::from_slice(&[kind, number(timer.index()), number(handler.index())])
+        };
+        match (self.goal, label.trigger, label.transition) {
+            (Goal::Handlers, ..) => {
+                self.tasks.extend(label.handlers().map(|it| Task::from_slice(&[number(it.index())])))
+            }
+            (Goal::Timers, Some(Trigger::Timer(timer)), handler) => {
+                mark.expired = Some(timer);
+                self.tasks.extend(handler.map(|it| task(EXPIRY, timer, it)));
+            }
+            (Goal::Timers, Some(Trigger::Input(_)), Some(handler)) => {
+                let timers =
+                    self.space.running(step.target).chain(old.clocks.timers(heartbeats).map(|it| it.0));
+                let mut next: SmallVec<[TimerId; 4]> =
+                    timers.filter(|&it| old.clocks.is_next(it, heartbeats)).collect();
+                next.sort_unstable();
+                next.dedup();
+                self.tasks.extend(next.into_iter().map(|timer| task(BEFORE, timer, handler)));
+                self.tasks.extend(mark.expired.take().map(|timer| task(AFTER, timer, handler)));
+            }
+            _ => {}
+        }
+        let result = self.follow((from, mark), step, None, visit);
+        self.note(result);
+    }
+
+    fn follow(
+        &mut self,
+        (from, mut mark): (usize, Mark),
+        step: &Move<'_>,
+        silence: Option<Event>,
+        visit: &mut dyn FnMut(Successor<'_>),
+    ) -> Stepped<()> {
+        let (model, label) = (self.model, step.label);
+        let cover = if let Goal::Cover(cover) = self.goal { Some(cover) } else { None };
+        let path = cover.and_then(|it| path_of(&it.situation).map(|path| (it, path)));
+        if silence.is_some() {
+            self.tasks.clear();
+        }
+        let has_started = self.starts.is_none() || mark.start.is_some();
+        let mut matches: SmallVec<[(usize, Task); 2]> =
+            smallvec::smallvec![std::mem::take(&mut mark.progress)];
+        let trigger = silence.or(label.input().map(Event::Input)).map(|event| (event, &label.fields, None));
+        let outputs =
+            label.outputs.iter().zip(0..).map(|(it, at)| (Event::Output(it.id), &it.fields, Some(at)));
+        for (event, fields, at) in
+            trigger.into_iter().chain(outputs).filter(|_| path.is_some() || !self.forbidden.is_empty())
+        {
+            self.scene
+                .set(at.and_then(|at| step.at_outputs.get(at)).unwrap_or(&self.before.0), self.before.1);
+            for (trail, path) in mark.trails.iter_mut().zip(&self.forbidden) {
+                if trail.step(path, &mut self.scene, event, fields, |_| Ok(()))? {
+                    return Ok(());
+                }
+            }
+            let Some((cover, path)) = path.filter(|_| has_started) else { continue };
+            for index in 0..matches.len() {
+                let (leg, kept) = &matches[index];
+                if !self.scene.advance(path, *leg, kept, event, fields)? {
+                    continue;
+                }
+                let is_free = at.map_or_else(
+                    || label.input().is_some_and(|input| self.freedom.of_input(input).contains(&true)),
+                    |at: usize| label.outputs[at].sources.iter().any(|it| *it != Source::Fixed),
+                );
+                self.is_unforced |=
+                    is_free && path.legs[*leg].choices.iter().any(|it| !it.bindings.is_empty());
+                if leg + 1 == path.legs.len() {
+                    self.scene.project(cover, &mut self.values)?;
+                    self.tasks.push(Task::from_slice(&self.values));
+                } else {
+                    matches.push((leg + 1, self.scene.kept(path, *leg).collect()));
+                }
+            }
+        }
+        self.scene.set(step.store, self.space.graph.node(step.node).state);
+        for situation in &model.directives.forbidden {
+            if matches!(situation, Situation::State(it) if self.scene.holds(&it.holds)?) {
+                return Ok(());
+            }
+        }
+        if !has_started {
+            self.tasks.clear();
+            self.offer(from, mark.clone(), step, silence, visit);
+            mark.start = self.task_here(self.starts)?;
+            if mark.start.is_none() {
+                return Ok(());
+            }
+        }
+        let here = self.task_here(cover)?;
+        self.tasks.extend(here);
+        if let Some(start) = &mark.start {
+            self.tasks.iter_mut().for_each(|task| task.extend_from_slice(start));
+        }
+        let own = matches.swap_remove(0);
+        let others: SmallVec<[Mark; 1]> =
+            matches.into_iter().map(|progress| Mark { progress, ..mark.clone() }).collect();
+        self.offer(from, Mark { progress: own, ..mark }, step, silence, visit);
+        self.tasks.clear();
+        others.into_iter().for_each(|mark| self.offer(from, mark, step, silence, visit));
+        Ok(())
+    }
+
+    /// The task of a cover of states, where the scene is.
+    fn task_here(&mut self, cover: Option<&Cover>) -> Stepped<Option<Task>> {
+        let Some(cover @ Cover { situation: Situation::State(condition), .. }) = cover else {
+            return Ok(None);
+        };
+        if !self.scene.holds(&condition.holds)? {
+            return Ok(None);
+        }
+        self.scene.project(cover, &mut self.values).map(|()| Some(Task::from_slice(&self.values)))
+    }
+
+    fn offer(
+        &mut self,
+        from: usize,
+        mark: Mark,
+        step: &Move<'_>,
+        silence: Option<Event>,
+        visit: &mut dyn FnMut(Successor<'_>),
+    ) {
+        let number = match mark == self.marks[from] {
+            true => from as u64,
+            false => *self.numbers.entry(mark).or_insert_with_key(|mark| {
+                self.marks.push(mark.clone());
+                self.marks.len() as u64 - 1
+            }),
+        };
+        step.target.clone_into(&mut self.row);
+        self.row.push(number);
+        visit(Successor {
+            state: &self.row,
+            label: silence.is_none().then_some(step.label),
+            tasks: &self.tasks,
+        });
+    }
+}

@@ -1,0 +1,176 @@
+//! Finds the tasks of a goal, and for each the moves that represent it.
+
+use fastrand::Rng;
+use foldhash::HashMap;
+
+use super::compose::{Composer, Outcome};
+use super::rules::{Rules, Successor, Task};
+use super::tree::{Hop, Index, ROOT, Tree};
+use crate::generate::{Error, Sink};
+
+/// How many representatives are kept in reserve, for those from which no test can end.
+const SPARE: usize = 2;
+/// With every task found, a search goes on to this many states, to have a choice of representatives.
+const ENOUGH_STATES: usize = 2_000;
+const MOVES_A_STATE: usize = 64;
+
+#[derive(Clone, Copy)]
+pub struct Plan {
+    pub per_task: usize,
+    pub is_on_the_fly: bool,
+    /// Whether only the representatives nearest to the start count.
+    pub is_shortest: bool,
+    pub most_states: usize,
+    pub most_inputs: u32,
+    /// How many tasks there can be, if that is known.
+    pub task_count: Option<usize>,
+}
+
+pub struct Entry {
+    pub task: Task,
+    pub tests: usize,
+    /// Why its last representative gave no test.
+    pub obstacle: Option<Outcome>,
+    /// A fair sample of all that have been seen.
+    representatives: Vec<Hop>,
+    seen: u64,
+    depth: u32,
+}
+
+pub struct Search<'s> {
+    pub rules: Rules<'s>,
+    pub tree: Tree<'s>,
+    pub entries: Vec<Entry>,
+    /// Whether every state was taken up, or every task found.
+    pub is_complete: bool,
+    plan: Plan,
+    numbers: HashMap<Task, usize>,
+    rng: Rng,
+    moves: usize,
+    /// Representatives to be tried at once, with the numbers of their tasks.
+    urgent: Vec<(usize, Hop)>,
+    row: Vec<u64>,
+}
+
+/// What a visit does with the representatives that it sees.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Pass {
+    Sample,
+    /// It tries each, for tasks that have fewer tests than this.
+    Try(usize),
+}
+
+impl<'s> Search<'s> {
+    pub fn new(rules: Rules<'s>, tree: Tree<'s>, plan: Plan, seed: u64) -> Self {
+        let ((entries, numbers, urgent, row), rng) = (Default::default(), Rng::with_seed(seed));
+        Self { rules, tree, entries, is_complete: true, plan, numbers, rng, moves: 0, urgent, row }
+    }
+
+    pub fn run(&mut self, composer: &mut Composer<'_>, out: &mut Sink<'_>) -> Result<(), Error> {
+        let Plan { per_task, is_on_the_fly, most_states, task_count, .. } = self.plan;
+        let (pass, mut visited) =
+            (if is_on_the_fly { Pass::Try(per_task) } else { Pass::Sample }, Vec::new());
+        let mut next = Some(ROOT);
+        while let Some(state) = next {
+            if self.tree.len() > most_states || self.moves / MOVES_A_STATE > most_states {
+                self.is_complete = false;
+                break;
+            }
+            self.visit(state, pass);
+            visited.push(state);
+            self.try_urgent(per_task, composer, out)?;
+            let has_all = Some(self.entries.len()) == task_count && visited.len() > ENOUGH_STATES;
+            next = self.tree.take_next().filter(|_| !has_all);
+        }
+        if is_on_the_fly {
+            return Ok(());
+        }
+        let mut order: Vec<usize> = (0..self.entries.len()).collect();
+        order.sort_by_key(|&number| &self.entries[number].task);
+        for number in order {
+            let mut representatives = std::mem::take(&mut self.entries[number].representatives);
+            self.rng.shuffle(&mut representatives);
+            self.urgent.extend(representatives.into_iter().map(|hop| (number, hop)));
+        }
+        self.try_urgent(per_task, composer, out)?;
+        // A task cannot be covered only if none of its representatives gives a test.
+        let mut missing = self.entries.iter().filter(|it| it.tests == 0).count();
+        for state in visited {
+            if missing == 0 {
+                break;
+            }
+            self.visit(state, Pass::Try(1));
+            missing -= self.try_urgent(1, composer, out)?;
+        }
+        Ok(())
+    }
+
+    fn visit(&mut self, from: Index, pass: Pass) {
+        let Self { rules, tree, entries, plan, numbers, rng, moves, urgent, row, .. } = self;
+        if from != ROOT {
+            tree.row(from).clone_into(row);
+        }
+        let see = |next: Successor<'_>| {
+            let depth = tree.depth(from) + u32::from(next.label.is_some_and(|it| it.input().is_some()));
+            if depth > plan.most_inputs {
+                return;
+            }
+            *moves += 1;
+            let (known, mut found) = (entries.len(), smallvec::SmallVec::<[usize; 4]>::new());
+            for task in next.tasks {
+                found.push(numbers.get(task).copied().unwrap_or_else(|| {
+                    let (task, representatives) = (task.clone(), Vec::new());
+                    numbers.insert(task.clone(), entries.len());
+                    entries.push(Entry { task, tests: 0, obstacle: None, representatives, seen: 0, depth });
+                    entries.len() - 1
+                }));
+            }
+            let to = tree.add(from, &next, entries.len() > known);
+            for number in found {
+                let entry = &mut entries[number];
+                if let Pass::Try(wanted) = pass {
+                    urgent.extend((entry.tests < wanted).then(|| (number, tree.hop(from, &next, to))));
+                    continue;
+                }
+                if plan.is_shortest && depth != entry.depth {
+                    if depth > entry.depth {
+                        continue;
+                    }
+                    (entry.representatives, entry.seen, entry.depth) = (Vec::new(), 0, depth);
+                }
+                entry.seen += 1;
+                if entry.representatives.len() < plan.per_task + SPARE {
+                    entry.representatives.push(tree.hop(from, &next, to));
+                } else if let Some(slot) = entry.representatives.get_mut(rng.u64(..entry.seen) as usize) {
+                    *slot = tree.hop(from, &next, to);
+                }
+            }
+        };
+        if from == ROOT {
+            return rules.starts(see);
+        }
+        rules.successors(row, see);
+    }
+
+    /// Returns how many tasks have got their first test.
+    fn try_urgent(
+        &mut self,
+        wanted: usize,
+        composer: &mut Composer<'_>,
+        out: &mut Sink<'_>,
+    ) -> Result<usize, Error> {
+        let mut firsts = 0;
+        for (number, hop) in self.urgent.drain(..) {
+            let entry = &mut self.entries[number];
+            if entry.tests < wanted {
+                match composer.write(&entry.task, hop, (&mut self.rules, &mut self.tree), out)? {
+                    Outcome::Written => {
+                        (firsts, entry.tests) = (firsts + usize::from(entry.tests == 0), entry.tests + 1)
+                    }
+                    obstacle => entry.obstacle = Some(obstacle),
+                }
+            }
+        }
+        Ok(firsts)
+    }
+}
