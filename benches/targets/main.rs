@@ -27,7 +27,6 @@ mod spells;
 mod table;
 mod threads;
 #[path = "../../tests/virtual_time/till.rs"]
-#[expect(dead_code, reason = "the tests use more of it")]
 mod till;
 mod traces;
 
