@@ -15,6 +15,8 @@ use crate::wire::{Key, Screen};
 /// How long to listen for an overdue output before calling it missing.
 pub const LISTEN_ON: Nanos = Nanos::millis(500);
 const NO_LOSS: &str = "if the link can lose or reorder datagrams, run with `--lossy`";
+const NOT_AT_START: &str =
+    "this was the key's first input: an earlier run may have left its transaction open";
 
 /// A silence that has failed, and the load under which it did.
 pub struct Overdue {
@@ -219,7 +221,8 @@ impl Driver<'_> {
             self.graph.ops_from(edge.entry).iter().any(|op| matches!(op, Op::Emit(it) if it.output == output))
         });
         let was_issued = self.keys.was_issued(key);
-        let may_be_left_over = !was_issued && self.course.may_be_left_over(self.now, follows_timer);
+        let may_be_left_over =
+            !was_issued && self.course.may_be_left_over(self.now - self.tally.paused, follows_timer);
         let text = format!(
             "{} came for {}, which no session has",
             self.show_output(None, bytes),
@@ -283,9 +286,17 @@ impl Driver<'_> {
         self.fail(
             Some(id),
             kind,
-            report,
+            if self.may_meet_earlier_run(id) { report.note(NOT_AT_START) } else { report },
             Evidence { key, culprit, expected: mismatch.expected, counter: None },
         );
+    }
+
+    /// Whether a session has failed at its first input, under a key so narrow that two runs can well share it.
+    fn may_meet_earlier_run(&self, id: SessionId) -> bool {
+        let is_narrow = self.graph.model.key.as_ref().is_some_and(|key| key.ty.range().size() < 1 << 32);
+        let events = self.events(id);
+        let inputs = events.iter().filter(|it| it.direction != Direction::Output).map(|it| it.direction);
+        is_narrow && self.graph.nodes.len() > 1 && inputs.eq([Direction::FirstInput])
     }
 
     pub(super) fn fail(

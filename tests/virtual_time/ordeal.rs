@@ -2,6 +2,7 @@
 
 use std::io;
 
+use deltick::driver::{Pace, Spacing};
 use deltick::explorer::Graph;
 use deltick::jobs::{Control, Direct, Gateway, Options, Reach, Run, Soak};
 use deltick::link::{Batch, Datagram, Faults, FaultyLink, Link, Parcels, Receipt, Trouble, WallOffset};
@@ -74,7 +75,8 @@ impl Ordeal {
     }
 
     fn undergo<D: Device>(self, graph: &Graph, new_device: impl Fn() -> D) -> Summary {
-        let down = [(ms(600), ms(2500))];
+        // A shorter one cannot be told from answers that are left out.
+        let down = [(ms(600), ms(20_000))];
         let device =
             Troubled::new(new_device, Spell::Down, if self.restart == Restart::Device { &down } else { &[] });
         let mishaps: Vec<Mishap> = self.mishaps.into_iter().flatten().collect();
@@ -96,7 +98,8 @@ impl Ordeal {
         };
         if self.restart == Restart::Tester {
             let mut doomed = Killed { until: link.now() + ms(30), link };
-            self.job(graph, &options(Rng::with_seed(self.seed).u64(..)), &mut doomed);
+            // A device has to be at the model's start under the keys that a run uses.
+            self.job(graph, &options(self.seed + 250_000), &mut doomed);
         }
         self.job(graph, &options(self.seed), link)
     }
@@ -112,9 +115,9 @@ impl Ordeal {
         if self.restart != Restart::Device {
             return Run::new(graph, options).unwrap().against(device, &Control::default()).unwrap();
         }
-        let pace = Some(deltick::driver::Pace::new(5000.0, deltick::driver::Spacing::Poisson));
+        let pace = Some(Pace::new(5000.0, Spacing::Poisson));
         let run = Run::new(graph, &Options { pace, ..options.clone() }).unwrap();
-        let soak = Soak { duration: Some(ms(8000)), most_outages: 1, ..Soak::default() };
+        let soak = Soak { duration: Some(ms(26_000)), most_outages: 1, ..Soak::default() };
         soak.against(&run, device, |_, _| true, &Control::default()).unwrap().summary
     }
 }
