@@ -17,6 +17,8 @@ const LONGEST_AUDIT_SPACING: Nanos = Nanos::seconds(600);
 const PATIENCE: Nanos = Nanos::seconds(1);
 /// How long an interrupted run waits for what it is owed.
 const INTERRUPTED_PATIENCE: Nanos = Nanos::millis(250);
+/// How many steps beyond `--steps` a session may take, on average, to finish.
+const FINISHING_STEPS: u64 = 64;
 
 /// The time between two rounds of aborts, which get no answer to pace them by.
 const ABORT_SPACING: Nanos = Nanos::millis(1);
@@ -139,7 +141,7 @@ impl Course {
     }
 
     pub fn has_tried_for(&self, now: Time, length: Nanos) -> bool {
-        now - self.started >= length
+        self.stage != Stage::Unstarted && now - self.started >= length
     }
 
     /// Whether an output can still belong to a transaction that an earlier run left open.
@@ -252,6 +254,14 @@ impl Driver<'_> {
         self.settings.steps.is_some_and(|steps| self.tally.steps() >= steps)
     }
 
+    /// Open transactions may finish after the last step, but those of some models never do.
+    #[inline]
+    pub(super) fn may_not_send(&self) -> bool {
+        let grace = FINISHING_STEPS * u64::from(self.settings.sessions);
+        self.course.has_halted()
+            || self.settings.steps.is_some_and(|steps| self.tally.steps() >= steps.saturating_add(grace))
+    }
+
     #[inline]
     pub(super) fn steer(&mut self, outlet: &mut impl Outlet) {
         let (now, course) = (self.now, &mut self.course);
@@ -304,7 +314,7 @@ impl Driver<'_> {
         if self.now >= soft {
             self.course.stage = Stage::Closing { soft: Time::NEVER, hard };
         }
-        let is_patient = self.now < soft && soft != Time::NEVER;
+        let is_patient = self.now < soft && soft != Time::NEVER && !self.may_not_send();
         let is_owed = self.count(Phase::Busy) > 0 || !self.course.audit.unread.is_empty();
         let is_open = self.count(Phase::Urgent) + self.count(Phase::Waiting) > 0 && self.tally.open > 0;
         if !self.overdue.is_empty() || self.awaits_link() {

@@ -282,7 +282,7 @@ impl<'g> Driver<'g> {
         }
         let has_urgent = !self.queues[1].is_empty();
         let room = match has_urgent || !self.queues[0].is_empty() && self.course.admits_ready_sessions() {
-            true if self.course.has_halted() => Time::NEVER,
+            true if self.may_not_send() => Time::NEVER,
             true if self.flight.has_room() && has_urgent => self.now,
             true if self.flight.has_room() && self.flight.has_room_for_silence() => {
                 self.now.max(self.next_arrival())

@@ -29,7 +29,7 @@ impl<'g> Driver<'g> {
         self.keep_pace();
         // Sessions that turn out to have nothing to send must not keep the loop from listening.
         let mut turns = 1024;
-        while turns > 0 && self.flight.has_room() && outlet.has_room() && !self.course.has_halted() {
+        while turns > 0 && self.flight.has_room() && outlet.has_room() && !self.may_not_send() {
             turns -= 1;
             let is_urgent = !self.queues[1].is_empty();
             if !is_urgent && !self.admits_ready_session() {

@@ -21,8 +21,10 @@ impl Graph {
     pub fn expiries(&self) -> HashMap<Pc, Vec<Expiry>> {
         let before = self.arrows_into(|node| self.edges_of(node));
         let mut by_start: HashMap<Pc, Vec<Expiry>> = HashMap::default();
-        for (expiry, mut waiting) in self.nodes_by_expiry() {
-            let mut seen: HashSet<usize> = waiting.iter().copied().collect();
+        let mut seen_in = vec![usize::MAX; before.len()];
+        for (round, (expiry, mut waiting)) in self.nodes_by_expiry().into_iter().enumerate() {
+            let mut is_new = |place: usize| std::mem::replace(&mut seen_in[place], round) != round;
+            waiting.retain(|&place| is_new(place));
             let is_this = |timer: &Expr| timer.constant() == Some(expiry.timer.0.into());
             while let Some(place) = waiting.pop() {
                 match self.code.get(place) {
@@ -38,7 +40,7 @@ impl Graph {
                 }
                 let while_running =
                     before[place].iter().filter(|(_, expired)| *expired != Some(expiry.timer));
-                waiting.extend(while_running.map(|(from, _)| *from).filter(|&from| seen.insert(from)));
+                waiting.extend(while_running.map(|(from, _)| *from).filter(|&from| is_new(from)));
             }
         }
         by_start

@@ -1,5 +1,6 @@
 //! How long a device takes to answer, at a rate that it cannot slow down.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::io::{self, Write};
 use std::sync::mpsc;
@@ -119,7 +120,7 @@ impl Latency {
     fn apply(&self, threshold: &Threshold, names: &[String], readings: &Readings) -> ThresholdResult {
         let name = threshold.pair.as_deref().unwrap_or(ALL);
         let delays = match names.iter().position(|it| it == name) {
-            Some(pair) => readings.clone().of(pair).clone(),
+            Some(pair) => readings.get(pair),
             None => readings.overall(),
         };
         let earlier = self.earlier.iter().flat_map(spreads).find(|(pair, _)| pair == name);
@@ -189,8 +190,8 @@ fn write_log(
     for Snapshot { tally, readings } in snapshots {
         let (overall, length) = (readings.overall(), tally.elapsed - from);
         let pairs = readings.iter().map(|(pair, delays)| (Tag::new(&names[pair]), delays));
-        for (tag, delays) in std::iter::once((None, &overall)).chain(pairs) {
-            log.write_histogram(delays, from.to_std(), length.to_std(), tag).map_err(io::Error::other)?;
+        for (tag, delays) in std::iter::once((None, Cow::Owned(overall))).chain(pairs) {
+            log.write_histogram(&delays, from.to_std(), length.to_std(), tag).map_err(io::Error::other)?;
         }
         all.add(&readings);
         from = tally.elapsed;

@@ -1,5 +1,8 @@
 //! One configuration: a way that the device can be, given all that was observed.
 
+use std::hash::BuildHasher;
+
+use foldhash::fast::FixedState;
 use smallvec::SmallVec;
 
 use super::clocks::{Clocks, Role};
@@ -8,7 +11,7 @@ use crate::model::{CounterId, DeviationId, Level, OutcomeId, Pc, Store, TimerId,
 use crate::step::Effects;
 use crate::time::{Delay, Nanos, Time, Window};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Place {
     #[default]
     Idle,
@@ -107,19 +110,28 @@ impl Config {
 
     /// Whether this configuration can do whatever `other` can.
     pub(super) fn covers(&self, other: &Self, graph: &Graph) -> bool {
-        let machine = &graph.model.machine;
         let is_idle = self.place == Place::Idle;
-        let live_registers = if is_idle { machine.variables.len() } else { machine.register_count };
         let covers_change = |(a, b): (&Change, &Change)| {
             (a.counter, a.amount) == (b.counter, b.amount) && a.made_by >= b.made_by
         };
         (self.place, self.node, self.taken, self.next_has_arrived)
             == (other.place, other.node, other.taken, other.next_has_arrived)
             && (is_idle || self.handler_has_emitted == other.handler_has_emitted)
-            && self.store.same_first(&other.store, live_registers)
+            && self.store.same_first(&other.store, self.live_registers(graph))
             && self.changes.len() == other.changes.len()
             && self.changes.iter().zip(&other.changes).all(covers_change)
             && self.clocks.covers(&other.clocks)
+    }
+
+    /// A hash that is the same wherever one configuration covers another.
+    pub(super) fn likeness(&self, graph: &Graph) -> u64 {
+        let values = &self.store.values[..self.live_registers(graph)];
+        FixedState::default().hash_one((self.place, self.node, self.taken, values))
+    }
+
+    fn live_registers(&self, graph: &Graph) -> usize {
+        let machine = &graph.model.machine;
+        if self.place == Place::Idle { machine.variables.len() } else { machine.register_count }
     }
 
     pub(super) fn has_marked_end(&self) -> bool {

@@ -12,6 +12,7 @@ mod advance;
 mod clocks;
 mod config;
 mod explain;
+mod merge;
 mod set;
 mod starts;
 mod zone;
@@ -81,6 +82,8 @@ pub struct Judge<'g> {
     /// Configurations that the device reached by itself in silence, to see when that goes round in a circle.
     visited: Vec<Box<Config>>,
     missed: Vec<(Box<Config>, Miss)>,
+    /// Of the set that is being built, once that is large.
+    likenesses: foldhash::HashSet<u64>,
     forks: usize,
     spare_configs: Vec<Box<Config>>,
     spare_inputs: Vec<Box<Sent>>,
@@ -95,6 +98,7 @@ impl<'g> Judge<'g> {
             work: Vec::new(),
             visited: Vec::new(),
             missed: Vec::new(),
+            likenesses: Default::default(),
             forks: 0,
             spare_configs: Vec::new(),
             spare_inputs: Vec::new(),
@@ -227,26 +231,6 @@ impl<'g> Judge<'g> {
             }
         }
         self.tidy(set, observation, result)
-    }
-
-    /// Adds a configuration unless another covers it.
-    fn admit(&mut self, set: &mut StateSet, mut config: Box<Config>) -> Judged {
-        let mut absorb = |wider: &mut Config, narrower: &Config| {
-            set.has_merged_end |= wider.has_marked_end() || narrower.has_marked_end();
-            wider.marks.retain(|mark| narrower.marks.iter().any(|other| other.agrees_with(*mark)));
-            wider.matched = wider.matched.filter(|_| wider.matched == narrower.matched);
-        };
-        if let Some(wider) = set.configs.iter_mut().find(|other| other.covers(&config, self.graph)) {
-            absorb(wider, &config);
-            self.spare_configs.push(config);
-            return Ok(());
-        }
-        while let Some(narrower) = set.configs.iter().position(|other| config.covers(other, self.graph)) {
-            absorb(&mut config, &set.configs[narrower]);
-            self.spare_configs.push(set.configs.swap_remove(narrower));
-        }
-        set.configs.push(config);
-        if set.configs.len() > LARGEST_SET { Err(Halt::TooManyStates) } else { Ok(()) }
     }
 
     /// After a failure the set holds the configurations that died last, for the counters that they may have changed.

@@ -1,6 +1,6 @@
-//! Which outputs answer which inputs in a model, and what has been measured of each such pair.
+//! Which outputs answer which inputs in a model.
 
-use super::{Delays, PairLatency, Spread, delays};
+use super::{PairLatency, Readings, Spread};
 use crate::explorer::Graph;
 use crate::model::{InputId, OutputId, Pc, Trigger};
 use crate::time::Nanos;
@@ -21,32 +21,6 @@ pub struct Answers<'g> {
     pair_at: Vec<Option<u32>>,
     /// For each output, whether the device can also send it unasked.
     is_spontaneous: Vec<bool>,
-}
-
-/// The delays of each pair. A histogram is made when first needed, since a large model has many pairs.
-#[derive(Clone, Debug, Default)]
-pub struct Readings(Vec<Option<Delays>>);
-
-impl Readings {
-    #[inline]
-    pub fn of(&mut self, pair: usize) -> &mut Delays {
-        if self.0.len() <= pair {
-            self.0.resize(pair + 1, None);
-        }
-        self.0[pair].get_or_insert_with(delays)
-    }
-
-    pub fn add(&mut self, other: &Self) {
-        other.iter().for_each(|(pair, delays)| *self.of(pair) += delays);
-    }
-
-    pub fn overall(&self) -> Delays {
-        self.iter().fold(delays(), |all, (_, delays)| all + delays)
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = (usize, &Delays)> {
-        self.0.iter().enumerate().filter_map(|(pair, delays)| Some((pair, delays.as_ref()?)))
-    }
 }
 
 impl<'g> Answers<'g> {
@@ -91,8 +65,7 @@ impl<'g> Answers<'g> {
     }
 
     pub fn figures(&self, readings: &Readings) -> Vec<PairLatency> {
-        self.figures_of(readings.iter().map(|(pair, delays)| (&self.pairs[pair], Spread::of(delays))))
-            .collect()
+        self.figures_of(readings.spreads().map(|(pair, spread)| (&self.pairs[pair], spread))).collect()
     }
 
     fn figures_of<'a>(

@@ -30,18 +30,30 @@ pub struct Spread {
 
 impl Spread {
     pub fn of(delays: &Delays) -> Self {
+        Self::new(delays.len(), delays.min(), delays.mean(), |quantile| delays.value_at_quantile(quantile))
+    }
+
+    /// The list must not be empty.
+    pub fn of_list(mut list: Vec<u64>) -> Self {
+        list.sort_unstable();
+        let count = list.len() as f64;
+        let mean = list.iter().map(|&it| it as f64).sum::<f64>() / count;
+        Self::new(count as u64, list[0], mean, |quantile| list[(quantile * count).ceil() as usize - 1])
+    }
+
+    fn new(count: u64, min: u64, mean: f64, nanos_at: impl Fn(f64) -> u64) -> Self {
         let millis = |nanos: u64| Nanos(nanos as i64).as_millis();
-        let at = |quantile| millis(delays.value_at_quantile(quantile));
+        let at = |quantile| millis(nanos_at(quantile));
         Self {
-            count: delays.len(),
-            min_ms: millis(delays.min()),
-            mean_ms: millis(delays.mean() as u64),
+            count,
+            min_ms: millis(min),
+            mean_ms: millis(mean as u64),
             p50_ms: at(0.5),
             p90_ms: at(0.9),
             p99_ms: at(0.99),
             p999_ms: at(0.999),
             p9999_ms: at(0.9999),
-            max_ms: millis(delays.max()),
+            max_ms: at(1.0),
         }
     }
 }

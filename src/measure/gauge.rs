@@ -58,7 +58,7 @@ impl<'g> Gauge<'g> {
             None => self.answers.after(asking.inputs[0]?.0, heard.output?)?,
         };
         let (_, since) = asking.inputs.iter().flatten().find(|(it, _)| *it == input)?;
-        self.readings.of(pair).saturating_record((heard.window.latest - *since).0.max(0) as u64);
+        self.readings.record(pair, (heard.window.latest - *since).0.max(0) as u64);
         Some(())
     }
 }

@@ -68,8 +68,10 @@ pub struct GatewayHost<D> {
 impl<D: Device> GatewayHost<D> {
     pub fn new(device: D, drift_ppm: i32) -> Self {
         let nanoseconds = Config::large(1_000_000_000);
-        let config =
-            Config { uncertainty_ticks: 0, can_reset: true, offers_virtual_time: true, ..nanoseconds };
+        // Each delayed part has room for the longest input.
+        let long = Config { max_message: nanoseconds.frame_size, max_parts: 256, ..nanoseconds };
+        let sized = if device.takes_long_inputs() { long } else { nanoseconds };
+        let config = Config { uncertainty_ticks: 0, can_reset: true, offers_virtual_time: true, ..sized };
         Self {
             device,
             gateway: Gateway::on_heap(config).expect("the configuration is constant and valid"),

@@ -36,6 +36,11 @@ pub trait Device {
     /// Does some of what is due at `now`.
     fn act(&mut self, now: Time, emit: &mut impl FnMut(&[u8], Peer));
 
+    /// Whether a gateway has to make room for inputs of over 2,048 bytes.
+    fn takes_long_inputs(&self) -> bool {
+        false
+    }
+
     /// The rule of its own that a played model has broken, after which it cannot go on.
     fn fault(&self) -> Option<&Fault> {
         None

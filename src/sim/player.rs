@@ -229,6 +229,10 @@ impl Device for Player<'_> {
     }
 
     #[inline]
+    fn takes_long_inputs(&self) -> bool {
+        self.stage.graph.model.inputs.iter().flat_map(|input| &input.scalars).any(|ty| ty.is_bytes())
+    }
+
     fn next_due(&self) -> Time {
         self.agenda.next()
     }

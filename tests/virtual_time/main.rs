@@ -13,6 +13,9 @@ mod ordeal;
 mod played;
 mod rig;
 mod secrets;
+#[path = "../common/shaped.rs"]
+mod shaped;
+mod shapes;
 mod shelf;
 mod shrinking;
 mod soak;

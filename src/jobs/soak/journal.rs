@@ -82,7 +82,7 @@ impl<'s> Journal<'s> {
             let delays =
                 from_text(text).ok_or_else(|| refuse(&format!("its histogram `{name}` is damaged")))?;
             match names.iter().position(|it| it == name) {
-                Some(pair) => *self.readings.of(pair) += delays,
+                Some(pair) => self.readings.add_to(pair, &delays),
                 None => self.ended.reaction += delays,
             }
         }
@@ -181,7 +181,7 @@ impl<'s> Journal<'s> {
             summary.doubt("the soak could not go on to its end".to_owned());
         }
         let names = self.answers.names();
-        let histograms = self.readings.iter().map(|(pair, delays)| (names[pair].clone(), to_text(delays)));
+        let histograms = self.readings.iter().map(|(pair, delays)| (names[pair].clone(), to_text(&delays)));
         SoakResult {
             is_complete: has_ended && total.outputs > 0 && total.ending != Some(Ending::Exhausted),
             summary,
