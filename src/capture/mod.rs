@@ -15,7 +15,11 @@ use crate::model::{Framing, Model, Store};
 use crate::wire::{self, Decoded, Decoder, Key};
 
 fn framing_of(model: &Model) -> Option<Framing> {
-    model.transport.framing.clone().or_else(|| Framing::named("lines").filter(|_| wire::speaks_lines(model)))
+    model
+        .transport
+        .framing
+        .clone()
+        .or_else(|| Framing::named("lines").filter(|_| wire::speaks_lines(model, crate::model::Way::Main)))
 }
 
 /// Tells what fits the model.

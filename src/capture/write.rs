@@ -67,7 +67,7 @@ pub fn write_pcapng(reader: &mut Reader, model: &Model, out: &mut impl Write) ->
                 let is_input = matches!(event, Event::Input(_));
                 let tester = tester(message.session.and_then(|it| lives.get(&it).copied()).unwrap_or(0));
                 let payload = match wire::unmark(message.bytes) {
-                    (Way::Second, bytes) => bytes,
+                    (Way::Second | Way::Port(_), bytes) => bytes,
                     _ => message.bytes,
                 };
                 let frame =

@@ -8,9 +8,9 @@ use super::witness::Doubt;
 use super::{Cause, Driver, Evidence, Failure, SessionId};
 use crate::journal;
 use crate::judge::{Expectation, Kind, Mismatch};
-use crate::model::{Diagnostic, Fault, Op, OutputId, Range};
+use crate::model::{Diagnostic, Fault, Op, OutputId, Range, Way};
 use crate::time::{Nanos, Time, Window};
-use crate::wire::{Key, Screen};
+use crate::wire::{self, Key, Screen};
 
 /// How long to listen for an overdue output before calling it missing.
 pub const LISTEN_ON: Nanos = Nanos::millis(500);
@@ -58,7 +58,7 @@ impl Driver<'_> {
         if self.settings.lossy && (explanation != Explanation::None || self.last_pause >= session.calm_at) {
             return self.excuse(id, Cause::Lossy);
         }
-        let window = events.last().map_or_else(Window::default, |event| event.window);
+        let window = culprit(&events, &mismatch).map_or_else(Window::default, |event| event.window);
         let mut report = self.wrong_output(id, &mismatch, mismatch.kind, window, &self.load());
         if matches!(mismatch.kind, Kind::Unexpected | Kind::WrongValue) {
             if mishap::late_timer_explains(self.graph, &events) {
@@ -160,7 +160,7 @@ impl Driver<'_> {
         seen: Window,
         load: &str,
     ) -> Diagnostic {
-        let output = self.events(id).last().map(|event| self.show(id, event));
+        let output = culprit(&self.events(id), mismatch).map(|event| self.show(id, event));
         let (output, closest) = (output.unwrap_or_default(), mismatch.expected.first());
         let message = match (kind, closest) {
             (Kind::Early, Some(it)) => {
@@ -194,8 +194,14 @@ impl Driver<'_> {
         if let Some(fault) = self.outputs.fault(bytes) {
             return self.model_fault(*fault);
         }
-        let mut report = Diagnostic::error(format!("{} fit no output's layout", self.show_output(id, bytes)))
-            .help("if the device is right to send this, declare it as an output and `ignore` it");
+        let port = match wire::unmark(bytes) {
+            (Way::Port(port), _) => self.graph.model.ports.get(usize::from(port)),
+            _ => None,
+        };
+        let place = port.map_or(String::new(), |port| format!(" on {port}"));
+        let mut report =
+            Diagnostic::error(format!("{}{place} fit no output's layout", self.show_output(id, bytes)))
+                .help("if the device is right to send this, declare it as an output and `ignore` it");
         report.notes.extend(self.outputs.misfit(bytes));
         self.fail(
             id,
@@ -394,6 +400,11 @@ impl Driver<'_> {
         }
         screen.show(&self.outputs, bytes)
     }
+}
+
+/// The output that failed.
+fn culprit<'e, 'b>(events: &'e [Event<'b>], mismatch: &Mismatch) -> Option<&'e Event<'b>> {
+    events.iter().filter(|event| event.direction == Direction::Output).nth_back(mismatch.later_outputs)
 }
 
 /// When the tester sent or received it, as near as its window tells.

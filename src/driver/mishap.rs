@@ -131,6 +131,12 @@ impl<'g> Replay<'g> {
                     (decoded.or(self.graph.model.malformed).ok_or(Halt::Unspecified)?, event.window);
                 self.judge.input(&mut set, sent)
             }
-        })
+        })?;
+        // An output that was put off for one on another port is not explained by that.
+        while !set.explains_all_outputs() {
+            let until = set.outlook().deadline + Nanos(1);
+            self.judge.silence(&mut set, until)?;
+        }
+        Ok(())
     }
 }

@@ -109,7 +109,7 @@ fn framing(model: &Model, address: &Address) -> io::Result<Framing> {
         | Address::PseudoTerminal(SerialLine { framing, .. }) => framing.clone(),
         _ => None,
     };
-    let lines = || Framing::named("lines").filter(|_| wire::speaks_lines(model));
+    let lines = || Framing::named("lines").filter(|_| wire::speaks_lines(model, Way::Main));
     of_link.or_else(|| model.transport.framing.clone()).or_else(lines).ok_or_else(|| {
         io::Error::other(format!(
             "nothing shows where a message ends on this stream; give the model a line such as \

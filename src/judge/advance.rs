@@ -27,7 +27,10 @@ impl<'g> Judge<'g> {
         waiting: &[Box<Sent>],
         observation: Observation<'_>,
     ) -> Judged<Fate> {
-        let is_output = matches!(observation, Observation::Output { .. } | Observation::LostOutput);
+        let is_output = matches!(
+            observation,
+            Observation::Output { .. } | Observation::LostOutput | Observation::Awaited { .. }
+        );
         // A fork keeps what its parent has matched.
         if !config.is_fork {
             config.matched = None;
@@ -57,7 +60,7 @@ impl<'g> Judge<'g> {
         }
     }
 
-    fn copy_of(&mut self, config: &Config) -> Judged<Box<Config>> {
+    pub(super) fn copy_of(&mut self, config: &Config) -> Judged<Box<Config>> {
         self.forks += 1;
         if self.forks > MOST_FORKS {
             return Err(Halt::TooManyStates);
@@ -130,7 +133,7 @@ impl<'g> Judge<'g> {
 
     /// The first deadline among the outputs that are owed at `pc`.
     #[inline(always)]
-    fn tightest_bound(&self, config: &mut Config, pc: Pc) -> Judged<Nanos> {
+    pub(super) fn tightest_bound(&self, config: &mut Config, pc: Pc) -> Judged<Nanos> {
         if let Some(emit) = self.graph.emit(pc) {
             return Ok(step::allowed_delay(emit, &mut config.store)?.max);
         }
@@ -153,8 +156,10 @@ impl<'g> Judge<'g> {
         observation: Observation<'_>,
         progress: &Progress,
     ) -> Judged<bool> {
-        if let (Observation::Output { window, .. }, true) = (observation, progress.must_emit)
-            && !config.clocks.stepped_by(window.latest)
+        if let Observation::Output { window: Window { latest, .. }, .. }
+        | Observation::Awaited { until: latest, .. } = observation
+            && progress.must_emit
+            && !config.clocks.stepped_by(latest)
         {
             return Ok(false);
         }
@@ -175,6 +180,11 @@ impl<'g> Judge<'g> {
     #[inline(always)]
     fn emit(&mut self, config: &mut Config, pc: Pc, observation: Observation<'_>) -> Judged<Option<Fate>> {
         let graph = self.graph;
+        if let Observation::Awaited { ports, by, .. } = observation {
+            return Ok(Some(
+                self.can_be_overtaken(config, pc, ports, by)?.then_some(()).ok_or(Miss::Impossible),
+            ));
+        }
         let Some(emit) = graph.emit(pc) else {
             self.fork_unordered(config, pc, observation)?;
             return Ok(Some(Err(Miss::OtherOutput)));
@@ -256,10 +266,7 @@ impl<'g> Judge<'g> {
             return Ok(Some(Err(Miss::Impossible)));
         }
         let patience = if matches!(observation, Observation::Trial) { Nanos::ZERO } else { node.patience };
-        let taken_by =
-            config.clocks.window(Role::Input).latest.max(config.clocks.window(Role::Output).latest)
-                + patience;
-        if node.has_may || config.next_expiry().earliest <= taken_by {
+        if node.has_may || config.next_expiry().earliest <= config.clocks.taken_by(patience) {
             config.next_has_arrived = true;
             self.fork_own_moves(config, Some(patience))?;
         }

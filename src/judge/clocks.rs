@@ -291,6 +291,17 @@ impl Clocks {
             && self.zone.confine(self.slot(Role::Base), Window::new(latest - margin - paused, latest))
     }
 
+    /// By when the latest input that has been looked at is taken, if it can wait for `patience`.
+    #[inline(always)]
+    pub fn taken_by(&self, patience: Nanos) -> Time {
+        self.window(Role::Input).latest.max(self.window(Role::Output).latest) + patience
+    }
+
+    #[must_use]
+    pub fn triggered_by(&mut self, latest: Time) -> bool {
+        self.zone.confine(self.slot(Role::Trigger), Window::new(Time::LONG_AGO, latest))
+    }
+
     #[must_use]
     pub fn stepped_by(&mut self, latest: Time) -> bool {
         self.zone.confine(self.slot(Role::Step), Window::new(Time::LONG_AGO, latest))

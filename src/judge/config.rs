@@ -6,6 +6,7 @@ use foldhash::fast::FixedState;
 use smallvec::SmallVec;
 
 use super::clocks::{Clocks, Role};
+use super::crossing::Backlog;
 use crate::explorer::{Graph, NodeId};
 use crate::model::{CounterId, DeviationId, Level, OutcomeId, Pc, Store, TimerId, TransitionId, Value};
 use crate::step::Effects;
@@ -75,6 +76,7 @@ pub struct Config {
     pub(super) due: Time,
     /// The end of the last silence, or `Time::LONG_AGO` if an output has followed it.
     pub(super) silent_until: Time,
+    pub(super) backlog: Backlog,
     pub(super) marks: SmallVec<[Mark; 2]>,
     pub(super) changes: SmallVec<[Change; 1]>,
 }
@@ -91,6 +93,7 @@ impl Config {
         (self.place, self.node, self.taken, self.matched) = (Place::Running(graph.init), NodeId(0), 0, None);
         (self.next_has_arrived, self.handler_has_emitted, self.is_spontaneous) = (false, false, false);
         (self.is_fork, self.silent_until) = (false, Time::LONG_AGO);
+        self.backlog.clear();
         self.marks.clear();
         self.changes.clear();
     }
@@ -104,6 +107,7 @@ impl Config {
             (other.next_has_arrived, other.handler_has_emitted);
         (self.is_spontaneous, self.due, self.is_fork) = (other.is_spontaneous, other.due, false);
         self.silent_until = other.silent_until;
+        self.backlog.copy_from(&other.backlog);
         self.marks.clone_from(&other.marks);
         self.changes.clone_from(&other.changes);
     }
@@ -118,6 +122,7 @@ impl Config {
             == (other.place, other.node, other.taken, other.next_has_arrived)
             && (is_idle || self.handler_has_emitted == other.handler_has_emitted)
             && self.store.same_first(&other.store, self.live_registers(graph))
+            && self.backlog.places() == other.backlog.places()
             && self.changes.len() == other.changes.len()
             && self.changes.iter().zip(&other.changes).all(covers_change)
             && self.clocks.covers(&other.clocks)

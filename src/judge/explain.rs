@@ -72,6 +72,8 @@ pub struct Mismatch {
     pub state_span: Span,
     /// What would have been right, the closest first.
     pub expected: Vec<Expectation>,
+    /// How many outputs have come, on other ports, since the one that failed.
+    pub later_outputs: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -126,7 +128,7 @@ pub(super) fn mismatch(
     let Config { node, store, .. } = &*missed[0].0;
     let mut states = graph.model.machine.states_in(graph.node(*node).state, store);
     let state_span = states.next().map(|it| it.span).unwrap_or_default();
-    Mismatch { kind, state: graph.state_text(*node, store), state_span, expected }
+    Mismatch { kind, state: graph.state_text(*node, store), state_span, expected, later_outputs: 0 }
 }
 
 impl Config {

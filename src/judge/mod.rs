@@ -11,6 +11,7 @@
 mod advance;
 mod clocks;
 mod config;
+mod crossing;
 mod explain;
 mod merge;
 mod set;
@@ -65,6 +66,12 @@ enum Observation<'a> {
     },
     /// The loss of whichever output came next.
     LostOutput,
+    /// An output that is still to be seen, though others came `by` then on `ports`, and more `until` then.
+    Awaited {
+        ports: crossing::PortSet,
+        by: Time,
+        until: Time,
+    },
     Silence {
         until: Time,
     },
@@ -131,6 +138,9 @@ impl<'g> Judge<'g> {
     #[inline]
     pub fn close(&mut self, set: &mut StateSet) {
         set.has_merged_end = false;
+        if let Some(heard) = &mut set.heard {
+            self.forget_heard(heard);
+        }
         while let Some(config) = set.configs.pop() {
             self.spare_configs.push(config);
         }
@@ -148,6 +158,9 @@ impl<'g> Judge<'g> {
     #[inline]
     pub fn output(&mut self, set: &mut StateSet, output: OutputId, fields: &Store, window: Window) -> Judged {
         self.reads.clear();
+        if !self.graph.model.ports.is_empty() {
+            return self.output_on_port(set, output, fields, window);
+        }
         self.observe(set, Observation::Output { output, fields, window })?;
         if !self.graph.model.counters.is_empty() {
             self.find_reads(set, fields);
@@ -157,7 +170,7 @@ impl<'g> Judge<'g> {
 
     /// The device has emitted nothing more up to and including `until`.
     pub fn silence(&mut self, set: &mut StateSet, until: Time) -> Judged {
-        self.observe(set, Observation::Silence { until })
+        self.observe(set, Observation::Silence { until }).map_err(|halt| self.blame_backlog(set, halt))
     }
 
     /// Supposes that the next output was emitted and never seen.

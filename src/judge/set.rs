@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::config::{Change, Config, Place};
+use super::crossing::Heard;
 use crate::explorer::Graph;
 use crate::model::{InputId, Pc, StateId, Store};
 use crate::time::{Nanos, Time, Window};
@@ -28,6 +29,8 @@ pub struct StateSet {
     pub(super) waiting: Waiting,
     /// Whether a configuration that had run `end` was merged with another, which may have dropped its mark.
     pub(super) has_merged_end: bool,
+    /// In a model with ports, the outputs that some configuration has put off.
+    pub(super) heard: Option<Box<Heard>>,
 }
 
 pub(super) type Waiting = SmallVec<[Box<Sent>; 2]>;

@@ -48,6 +48,10 @@ pub enum Item {
         field: Field,
         text: Expr,
     },
+    Port {
+        name: Name,
+        index: Option<Type>,
+    },
     Message(Message),
     Counter {
         field: Field,
@@ -129,6 +133,7 @@ pub struct Function {
 pub struct Message {
     pub is_input: bool,
     pub way: Way,
+    pub port: Option<Name>,
     pub name: Name,
     pub fields: Vec<Field>,
     /// One for each field.

@@ -13,10 +13,11 @@ use crate::import::{self, Format};
 use crate::model::{Diagnostic, OriginFile, Sources, did_you_mean};
 
 /// The models that work by name, outside the checkout too.
-pub const BUILT_IN: [(&str, &str); 7] = [
+pub const BUILT_IN: [(&str, &str); 8] = [
     ("card-reader", include_str!("../../specs/card-reader/model.tick")),
     ("coap", include_str!("../../specs/coap/model.tick")),
     ("countdown", include_str!("../../specs/countdown/model.tick")),
+    ("conference", include_str!("../../specs/conference/model.tick")),
     ("echo", include_str!("../../specs/echo/model.tick")),
     ("iso8583", include_str!("../../specs/iso8583/model.tick")),
     ("payment-box", include_str!("../../specs/payment-box/model.tick")),

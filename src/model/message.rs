@@ -29,6 +29,8 @@ pub struct Message {
     /// Whether its name is another tool's label, and so none of the language's own words.
     pub is_label: bool,
     pub way: Way,
+    /// On a port with an index: the value of the first field at each of those ports.
+    pub port_indices: Vec<Value>,
     /// Whether the model has a key, which a line of text then carries too.
     pub is_keyed: bool,
     /// Whether its layout leaves the model's key out. It is then read as if under key zero.

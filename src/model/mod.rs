@@ -16,6 +16,7 @@ mod member;
 mod message;
 mod native;
 mod origin;
+mod port;
 mod secrecy;
 mod source;
 mod table;
@@ -41,6 +42,7 @@ pub use member::Member;
 pub use message::{Drawn, Field, Layout, Message, Piece, PieceKind};
 pub use native::Native;
 pub use origin::{Origin, OriginFile, Outside};
+pub use port::{MOST_PORTS, Port, PortId};
 pub use secrecy::HIDDEN;
 pub use source::{Diagnostic, Severity, Sources, Span, did_you_mean, printable};
 pub use table::Table;
@@ -106,6 +108,8 @@ pub struct Model {
     pub has_unique_keys: bool,
     /// The values of each series that `unique` fields take from.
     pub series: Vec<Range>,
+    /// Empty if all messages share one link.
+    pub ports: Vec<Port>,
     pub inputs: Vec<Message>,
     pub outputs: Vec<Message>,
     /// The stand-in input for bytes that fit no layout, if a handler takes those.

@@ -1,5 +1,6 @@
 //! What a model says of how its messages travel.
 
+use super::PortId;
 use crate::time::Nanos;
 
 #[derive(Clone, Debug, Default)]
@@ -28,6 +29,15 @@ pub enum Way {
     Second,
     /// The message has no bytes, and stands for closing the link.
     Close,
+    /// On this port of a model that has ports.
+    Port(PortId),
+}
+
+impl Way {
+    /// Only ports have links of their own.
+    pub fn shares_link(self, other: Self) -> bool {
+        self == other || !matches!((self, other), (Self::Port(_), Self::Port(_)))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -64,7 +64,7 @@ impl Post {
         }
         match way {
             Way::Close => self.batch.orders.push((peer, Order::Shut)),
-            Way::Main | Way::Second => self.batch.push_in_order(bytes, peer),
+            Way::Main | Way::Second | Way::Port(_) => self.batch.push_in_order(bytes, peer),
         }
     }
 }

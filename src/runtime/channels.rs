@@ -55,7 +55,7 @@ impl Outbox<'_> {
             let peer = if self.post.shared.is_some() { 0 } else { session };
             self.post.leaving.extend(self.post.shared.map(|_| session));
             match wire::unmark(&part.bytes) {
-                (Way::Main, bytes) => self.batch.push_in_order(bytes, peer),
+                (Way::Main | Way::Port(_), bytes) => self.batch.push_in_order(bytes, peer),
                 (Way::Second, bytes) => self.batch.push_in_order(bytes, peer | SECOND_PORT),
                 (Way::Close, _) => self.batch.orders.push((peer, Order::Shut)),
             }

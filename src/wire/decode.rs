@@ -1,9 +1,10 @@
 //! Recognises messages.
 
-use super::Key;
 use super::line::Lines;
+use super::ports::Ports;
 use super::read::{Misfit, Reader};
 use super::unusual::Unusual;
+use super::{Key, unmark};
 use crate::model::{Fault, Layout, Message, PieceKind, Store, Way};
 
 /// How far into a message to look for the byte that tells the kinds apart best.
@@ -19,6 +20,7 @@ pub struct Decoded {
 /// A decoder for all the inputs or all the outputs of a model.
 pub struct Decoder<'a> {
     messages: &'a [Message],
+    pub(super) way: Way,
     shapes: Vec<Shape<'a>>,
     /// The shapes that are possible for each value of the byte at `dispatch_at`, and last for no such byte.
     candidates: Vec<Vec<u32>>,
@@ -74,6 +76,7 @@ impl<'a> Decoder<'a> {
             (0..DISPATCH_REACH).min_by_key(|&at| table(at).iter().map(Vec::len).max()).unwrap_or(0);
         Self {
             messages,
+            way,
             candidates: table(dispatch_at),
             has_trees: shapes.iter().any(|shape| shape.layout.tree.is_some()),
             shapes,
@@ -84,6 +87,16 @@ impl<'a> Decoder<'a> {
 
     pub(super) fn lines(&self) -> Option<&Lines<'a>> {
         self.unusual.as_ref()?.lines.as_ref()
+    }
+
+    pub(super) fn ports(&self) -> Option<&Ports<'a>> {
+        self.unusual.as_ref()?.ports.as_ref()
+    }
+
+    /// For bytes on a port: its own decoder, and the bytes that travelled.
+    fn on_port<'b>(&self, bytes: &'b [u8]) -> Option<(&Self, &'b [u8])> {
+        let (Way::Port(port), bytes) = unmark(bytes) else { return None };
+        Some((self.ports().and_then(|it| it.of(port)).unwrap_or(self), bytes))
     }
 
     pub fn messages(&self) -> &'a [Message] {
@@ -136,6 +149,9 @@ impl<'a> Decoder<'a> {
 
     /// Of the trees that begin as these bytes do, the one that they follow furthest, with the key up to there.
     fn nearest(&self, bytes: &[u8]) -> Option<(&'a Message, Misfit<'a>, Option<Key>)> {
+        if let Some((port, bytes)) = self.on_port(bytes) {
+            return port.nearest(bytes);
+        }
         let mut fields = self.blank_fields();
         let begins_alike = |shape: &&Shape<'a>| {
             shape
@@ -184,6 +200,9 @@ impl<'a> Decoder<'a> {
 
     /// The key of bytes that fit no layout, if they are right as far as the key, or every layout has it in one place.
     pub fn key_of_malformed(&self, bytes: &[u8]) -> Option<Key> {
+        if let Some((port, bytes)) = self.on_port(bytes) {
+            return port.key_of_malformed(bytes);
+        }
         if let Some(lines) = self.lines() {
             return lines.key_of_malformed(bytes);
         }
@@ -206,10 +225,17 @@ impl<'a> Decoder<'a> {
 
     /// The message as the model would write it, or the bytes in hexadecimal if they are none.
     pub fn show(&self, bytes: &[u8]) -> String {
-        const SHOWN: usize = 32;
         let mut fields = self.blank_fields();
         if let Some(decoded) = self.decode(bytes, &mut fields) {
             return self.messages[decoded.message].show(&fields);
+        }
+        self.show_malformed(bytes)
+    }
+
+    fn show_malformed(&self, bytes: &[u8]) -> String {
+        const SHOWN: usize = 32;
+        if let Some((port, bytes)) = self.on_port(bytes) {
+            return port.show_malformed(bytes);
         }
         if let Some(text) = self.unusual.as_ref().and_then(|it| it.show_malformed(bytes)) {
             return text;

@@ -9,7 +9,12 @@ use crate::model::{Layout, Message, Node, PieceKind, Scope, Store, Type, Way};
 /// terminator.
 #[inline]
 pub fn encode(message: &Message, key: Key, fields: &Store, out: &mut Vec<u8>) -> bool {
-    mark(message.way, out);
+    mark(message.way_of(fields), out);
+    encode_unmarked(message, key, fields, out)
+}
+
+#[inline(always)]
+fn encode_unmarked(message: &Message, key: Key, fields: &Store, out: &mut Vec<u8>) -> bool {
     let Some(layout) = &message.layout else {
         if message.way != Way::Close {
             line::encode(message, key, fields, out);
@@ -63,6 +68,9 @@ pub fn constant(node: &Node) -> Option<Vec<u8>> {
 /// or with a wrong length or checksum. Returns false if it found none, as when some layout takes anything.
 pub fn malformed(decoder: &Decoder<'_>, key: Key, rng: &mut Rng, out: &mut Vec<u8>) -> bool {
     const TRIES: usize = 32;
+    if let Some(ports) = decoder.ports() {
+        return ports.write_malformed(key, rng, out);
+    }
     if let Some(lines) = decoder.lines() {
         lines.write_malformed(key, out);
         return true;
@@ -71,7 +79,8 @@ pub fn malformed(decoder: &Decoder<'_>, key: Key, rng: &mut Rng, out: &mut Vec<u
     let mut fields = decoder.blank_fields();
     (0..TRIES).any(|_| {
         let message = &messages[rng.usize(..messages.len())];
-        let (Some(layout), Way::Main, false) = (&message.layout, message.way, message.lacks_key) else {
+        let (Some(layout), true, false) = (&message.layout, message.way == decoder.way, message.lacks_key)
+        else {
             return false;
         };
         for (index, ty) in message.scalars.iter().enumerate() {
@@ -82,7 +91,7 @@ pub fn malformed(decoder: &Decoder<'_>, key: Key, rng: &mut Rng, out: &mut Vec<u
                 _ => fields.values[index] = ty.first_value(),
             }
         }
-        if !encode(message, key, &fields, out) {
+        if !encode_unmarked(message, key, &fields, out) {
             return false;
         }
         damage(layout, start, rng, out);

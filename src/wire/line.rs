@@ -110,7 +110,7 @@ pub struct Lines<'a> {
 impl<'a> Lines<'a> {
     /// `None` if the messages have layouts.
     pub fn new(messages: &'a [Message], way: Way) -> Option<Self> {
-        let is_text = messages.iter().all(|it| it.layout.is_none());
+        let is_text = messages.iter().all(|it| it.layout.is_none() || !it.way.shares_link(way));
         let named = messages.iter().enumerate().filter(|(_, it)| it.way == way && !it.is_stand_in());
         is_text.then(|| Self {
             by_name: named.map(|(index, it)| (it.name.as_bytes(), (index, it))).collect(),

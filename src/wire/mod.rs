@@ -6,6 +6,7 @@ mod derive;
 mod encode;
 pub mod framing;
 mod line;
+mod ports;
 mod read;
 mod read_list;
 mod screen;
@@ -30,18 +31,20 @@ fn with_bytes(model: &Model) -> impl Iterator<Item = &Message> {
     model.inputs.iter().chain(&model.outputs).filter(|it| it.way != Way::Close && !it.is_stand_in())
 }
 
-/// Whether the messages are lines of text, since none has a layout.
-pub fn speaks_lines(model: &Model) -> bool {
-    with_bytes(model).all(|message| message.layout.is_none())
+/// Whether the messages on a link are lines of text, since none has a layout. `way` is that of any of them.
+pub fn speaks_lines(model: &Model, way: Way) -> bool {
+    with_bytes(model).filter(|it| it.way.shares_link(way)).all(|message| message.layout.is_none())
 }
 
-/// An error for each message that has no layout where others have one, or for labels without directions.
+/// An error for each message that has no layout where others on its link have one, or for labels without directions.
 pub fn missing_layouts(model: &Model) -> Vec<Diagnostic> {
     if let Some(imported) = &model.imported {
         return Vec::from_iter(imported.undirected.clone());
     }
-    let speaks_lines = speaks_lines(model);
-    let bare = with_bytes(model).filter(|message| message.layout.is_none() && !speaks_lines);
+    let ways = (0..model.ports.len() as u8).map(Way::Port).chain(model.ports.is_empty().then_some(Way::Main));
+    let binary: Vec<Way> = ways.filter(|&way| !speaks_lines(model, way)).collect();
+    let bare = with_bytes(model)
+        .filter(|message| message.layout.is_none() && binary.iter().any(|&way| message.way.shares_link(way)));
     bare.map(|message| {
         let error = Diagnostic::error(format!(
             "`{}` has no layout, so it cannot be sent or recognised",

@@ -1,11 +1,13 @@
-//! Recognises the messages that no layout on the main way describes: lines, closing, and those on a second port.
+//! Recognises the messages that no layout on the main way describes: lines, closing, and those on other ports.
 
 use super::line::Lines;
+use super::ports::Ports;
 use super::{Decoded, Decoder, unmark};
 use crate::model::{Message, Store, Way};
 
 pub struct Unusual<'a> {
     pub lines: Option<Lines<'a>>,
+    pub ports: Option<Ports<'a>>,
     second: Option<Decoder<'a>>,
     close: Option<usize>,
 }
@@ -16,10 +18,12 @@ impl<'a> Unusual<'a> {
         let find = |wanted| messages.iter().position(|it| it.way == wanted).filter(|_| way == Way::Main);
         let it = Self {
             lines: Lines::new(messages, way),
+            ports: (way == Way::Main).then(|| Ports::new(messages)).flatten(),
             second: find(Way::Second).map(|_| Decoder::on(Way::Second, messages)),
             close: find(Way::Close),
         };
-        (it.lines.is_some() || it.second.is_some() || it.close.is_some()).then(|| Box::new(it))
+        (it.lines.is_some() || it.ports.is_some() || it.second.is_some() || it.close.is_some())
+            .then(|| Box::new(it))
     }
 
     /// The outer `None` leaves the bytes to the main way's layouts.
@@ -28,6 +32,9 @@ impl<'a> Unusual<'a> {
         match unmark(bytes) {
             (Way::Main, _) => self.lines.as_ref().map(|lines| lines.decode(bytes, fields)),
             (Way::Second, bytes) => Some(self.second.as_ref().and_then(|it| it.decode(bytes, fields))),
+            (Way::Port(port), bytes) => {
+                Some(self.ports.as_ref().and_then(|it| it.decode(port, bytes, fields)))
+            }
             (Way::Close, _) => Some(self.close.map(|message| Decoded { message, key: 0 })),
         }
     }

@@ -80,7 +80,6 @@ fn mistakes_in_declarations() {
         ("key id: i8;", "unsigned"),
         ("weights { rare = 1 }", "no handler is tagged `rare`"),
         ("/* never /* closed */", "no closing `*/`"),
-        ("port Upper;", "has no ports"),
         ("input P(a: u8) = [1];", "must hold the field `a` exactly once"),
         ("input P(a: u4) = [a];", "whole bytes"),
         ("input P = [0x0103];", "give a width"),

@@ -14,6 +14,7 @@ mod machines;
 mod manual;
 mod observers;
 mod player;
+mod ports;
 mod recipes;
 mod space;
 mod transport;

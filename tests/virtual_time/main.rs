@@ -1,6 +1,7 @@
 //! Whole runs in memory, on a clock that jumps. They are exact, so a seed that passes once always does.
 
 mod captures;
+mod conference;
 mod data;
 mod deviations;
 mod direct;
@@ -11,6 +12,7 @@ mod latency;
 mod machines;
 mod ordeal;
 mod played;
+mod ports;
 mod rig;
 mod secrets;
 #[path = "../common/shaped.rs"]

@@ -62,6 +62,10 @@ impl<'a> Lowerer<'a> {
             odd_bits: 0,
         };
         let (scope, extent) = self.scope(&mut draft, written, true, message.span)?;
+        // The link tells a port's index, so the bytes need not.
+        if !message.port_indices.is_empty() {
+            draft.uses[0] = draft.uses[0].max(1);
+        }
         let mut uses = draft.uses.iter();
         for field in &message.fields {
             if uses.by_ref().take(field.ty.width()).filter(|&&count| count != 1).count() > 0 {

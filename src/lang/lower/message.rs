@@ -87,8 +87,9 @@ impl<'a> Lowerer<'a> {
                 .fail(message.span, "an output without a key finds no session, so it must be ignored");
         }
         let _ = self.sources_of_fields(&mut message, written);
+        let is_placed = self.put_on_port(&mut message, written.port.as_ref()).is_ok();
         // A wrong layout leaves the fields usable, so the handlers are still checked.
-        if let Some(pieces) = written.layout.as_ref().filter(|_| key_is_sound) {
+        if let Some(pieces) = written.layout.as_ref().filter(|_| key_is_sound && is_placed) {
             message.layout = self.layout(&message, pieces).ok();
         }
         if let Some(tree) = message.layout.as_ref().and_then(|it| it.tree.as_ref()) {

@@ -25,6 +25,7 @@ mod output;
 mod outside;
 mod pattern;
 mod piece;
+mod port;
 mod stmt;
 mod table;
 mod timer;
@@ -85,6 +86,7 @@ struct Lowerer<'a> {
     enums_by_variant: HashMap<&'a str, Vec<&'a Name>>,
     /// The index of each input (`true`) and output. Uses of one that had an error are not checked.
     message_ids: HashMap<(bool, String), Lowered<usize>>,
+    declared_ports: HashMap<String, Lowered<port::Declared>>,
     outcome_ids: HashMap<String, OutcomeId>,
     tag_ids: HashMap<String, TagId>,
     state_ids: HashMap<String, StateId>,
@@ -115,6 +117,7 @@ pub fn model(items: &[Item], world: World<'_>, sources: Sources, errors: &mut Ve
         defines: HashMap::new(),
         enums_by_variant: HashMap::new(),
         message_ids: HashMap::new(),
+        declared_ports: HashMap::new(),
         outcome_ids: HashMap::new(),
         tag_ids: HashMap::from([("wait".to_owned(), TagId::WAIT)]),
         state_ids: HashMap::new(),
@@ -133,6 +136,7 @@ pub fn model(items: &[Item], world: World<'_>, sources: Sources, errors: &mut Ve
     lowerer.declare(items);
     lowerer.define(&world.overrides.constants);
     lowerer.resolve_all(items);
+    lowerer.ports(items);
     lowerer.messages(items);
     lowerer.transport(items);
     lowerer.refinements(items);

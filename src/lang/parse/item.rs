@@ -6,16 +6,15 @@ use crate::lang::ast::{Expr, Field, Function, Item, Message, Name, Part, Range, 
 use crate::lang::token::Kind;
 use crate::model::{Diagnostic, Way};
 
-const KEYWORDS: [&str; 24] = [
-    "model", "use", "endian", "const", "type", "enum", "struct", "fn", "key", "input", "output", "counter",
-    "refine", "reset", "weights", "ignore", "machine", "signal", "framing", "endpoint", "secret", "form",
-    "table", "unique",
+const KEYWORDS: [&str; 25] = [
+    "model", "use", "endian", "const", "type", "enum", "struct", "fn", "key", "port", "input", "output",
+    "counter", "refine", "reset", "weights", "ignore", "machine", "signal", "framing", "endpoint", "secret",
+    "form", "table", "unique",
 ];
 
 impl Parser<'_> {
     pub(super) fn item(&mut self) -> Parsed<Item> {
         match self.peek().text {
-            "port" => return Err(self.unsupported("ports")),
             word if DIRECTIVES.contains(&word) => return self.directive().map(Item::Directive),
             word if !KEYWORDS.contains(&word) => {
                 return Err(self.expected_one_of("a declaration", &[&KEYWORDS[..], &DIRECTIVES].concat()));
@@ -93,6 +92,10 @@ impl Parser<'_> {
                 Item::Table { field: self.field()?, text: self.expect("=").and_then(|()| self.expr())? }
             }
             "signal" => Item::Signals(self.separated(",", Self::signal)?),
+            "port" => Item::Port {
+                name: self.name()?,
+                index: self.after("[", |p| p.ty().and_then(|ty| p.expect("]").map(|()| ty)))?,
+            },
             "counter" => Item::Counter { field: self.field()?, start: self.after("=", Self::expr)? },
             "ignore" => Item::Ignore {
                 names: self.separated(",", Self::name)?,
@@ -119,10 +122,12 @@ impl Parser<'_> {
         let name = self.name()?;
         let (marks, fields) =
             self.after("(", |p| p.list(")", Self::message_field))?.into_iter().flatten().unzip();
+        let port = self.after("on", Self::name)?;
         if self.closes() {
             return Ok(Message {
                 is_input,
                 way: Way::Close,
+                port,
                 name,
                 fields,
                 marks,
@@ -130,12 +135,10 @@ impl Parser<'_> {
                 lacks_key: false,
             });
         }
-        if self.sees("on") {
-            return Err(self.unsupported("ports"));
-        }
         let layout = self.after("=", Self::layout)?;
+        let port = if port.is_some() { port } else { self.after("on", Self::name)? };
         let lacks_key = self.after("without", |p| p.expect("key"))?.is_some();
-        Ok(Message { is_input, way: self.way()?, name, fields, marks, layout, lacks_key })
+        Ok(Message { is_input, way: self.way()?, port, name, fields, marks, layout, lacks_key })
     }
 
     fn refinement(&mut self, name: Name) -> Parsed<Refinement> {

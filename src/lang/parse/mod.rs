@@ -224,11 +224,6 @@ impl<'a> Parser<'a> {
         self.report(error.suggest(token.text, keywords.iter().copied()))
     }
 
-    /// For constructs that the language reserves.
-    fn unsupported(&mut self, what: &str) -> Reported {
-        self.report(Diagnostic::error(format!("this version of deltick has no {what}")).at(self.peek().span))
-    }
-
     fn report(&mut self, error: Diagnostic) -> Reported {
         let follows_unreadable = self.tokens[self.at.saturating_sub(1)].kind == Kind::Unreadable;
         if self.errors.len() >= MOST_ERRORS {

@@ -1,0 +1,42 @@
+//! The hand-written conference entity and its mutants, against the built-in model.
+
+#[path = "../common/conference.rs"]
+mod device;
+
+use deltick::explorer::Graph;
+use deltick::jobs::Options;
+use deltick::report::{Summary, Verdict};
+use devices::conference::Mutant;
+
+use self::device::Conference;
+use crate::rig::*;
+
+fn tested(graph: &Graph, mutant: Option<Mutant>, steps: u64, seed: u64) -> Summary {
+    let options = Options { steps: Some(steps), seed: Some(seed), ..Options::default() };
+    run(graph, &options, direct(Conference::new(mutant)))
+}
+
+#[test]
+fn the_entity_passes_under_a_hundred_seeds() {
+    let graph = built_in("conference", &[]);
+    (0..100).for_each(|seed| assert_passes(&tested(&graph, None, 500, seed)));
+}
+
+#[test]
+fn every_mutant_fails() {
+    let graph = built_in("conference", &[]);
+    assert!(Mutant::ALL.len() >= 27);
+    for &mutant in Mutant::ALL {
+        assert_eq!(tested(&graph, Some(mutant), 20_000, 1).verdict, Verdict::Fail, "{mutant:?}");
+    }
+    assert_eq!(first_kind(&tested(&graph, Some(Mutant::InvalidPdu), 20_000, 1)), "malformed");
+}
+
+#[test]
+fn the_papers_partial_model_cannot_show_what_it_never_sends() {
+    let graph = built_in("conference", &[("STRANGERS", "false"), ("COMPLETE", "false")]);
+    for mutant in [Mutant::AnswerOfAnyConference, Mutant::StrangerJoins, Mutant::StrangerAnswers] {
+        assert_passes(&tested(&graph, Some(mutant), 5000, 1));
+    }
+    assert_eq!(tested(&graph, Some(Mutant::Bag), 5000, 1).verdict, Verdict::Fail);
+}
