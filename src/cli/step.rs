@@ -14,7 +14,6 @@ use super::watch::watched_quietly;
 use crate::jobs::{self, Error, Options, Run, Target};
 use crate::link::Address;
 use crate::manual::{Completions, Console};
-use crate::report::Verdict;
 use crate::trace::{Archive, Recording};
 
 const HISTORY_FILE: &str = ".deltick_history";
@@ -82,7 +81,7 @@ pub fn step(args: StepArgs) -> Result<u8, Error> {
         jobs::step(&run, &target, &mut *console, control)
     })?;
     // The model alone shows nothing of any device, so it gets no verdict unless something went wrong.
-    let has_verdict = !is_alone || summary.verdict == Verdict::Fail;
+    let has_verdict = !is_alone || summary.verdict.is_bad();
     if has_verdict || args.json || args.out.is_some() || args.record == Recording::Full {
         publish(&summary, args.json, args.out.as_deref(), &archive)?;
     }

@@ -86,6 +86,9 @@ impl Driver<'_> {
     }
 
     pub(super) fn heard_while_overdue(&mut self, id: SessionId, output: OutputId, window: Window) {
+        if self.sessions[id as usize].phase == Phase::Overdue {
+            self.watch_failure(id, Some((output, window)));
+        }
         let is_owed = |overdue: &&mut Overdue| overdue.mismatch.expected.iter().any(|it| it.output == output);
         let Some(overdue) = self.overdue.get_mut(&id).filter(is_owed) else { return };
         overdue.mismatch.expected.sort_by_key(|it| it.output != output);
@@ -314,12 +317,14 @@ impl Driver<'_> {
     ) {
         report.notes.splice(..0, id.map(|id| self.story(id)));
         let traces = self.record_failure(id, kind, &report, &evidence).into_iter().collect();
+        let violations = self.violations_beside(id);
         if let Some(id) = id {
             self.enter_limbo(id, Fate::SetAside);
             // A device that has gone wrong may have done anything to the counters.
             self.blind(id);
         }
         self.tally.fail(Failure { kind, count: 1, report, evidence, traces });
+        violations.into_iter().for_each(|violation| self.tally.fail(violation));
         self.on_failure();
     }
 
@@ -329,7 +334,7 @@ impl Driver<'_> {
         self.enter_limbo(id, Fate::SetAside);
         if self.sessions[id as usize].has_touched_counters
             || self.graph.changes_counters_unasked
-            || cause == Cause::Unspecified
+            || matches!(cause, Cause::Unspecified | Cause::Forbidden)
         {
             self.blind(id);
         }

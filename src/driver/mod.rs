@@ -32,6 +32,7 @@ mod share;
 mod stimulate;
 mod tally;
 mod uniques;
+mod violate;
 mod witness;
 
 use std::cell::RefCell;
@@ -47,7 +48,7 @@ pub use self::observer::{Heard, Observer, Watching};
 pub use self::pace::{Pace, Spacing};
 pub use self::record::{Evidence, Incident, Recorder};
 pub use self::share::Share;
-pub use self::tally::{Cause, Ending, Failure, Tally};
+pub use self::tally::{Cause, Ending, Failure, Findings, Tally};
 pub use self::witness::Past;
 
 use self::blame::{LISTEN_ON, Overdue};
@@ -62,9 +63,10 @@ use self::pace::Schedule;
 use self::record::Journal;
 use self::session::{Phase, Session};
 use self::uniques::Uniques;
+use self::violate::Watched;
 use crate::agenda::Agenda;
 use crate::explorer::Graph;
-use crate::judge::{Judge, Sent};
+use crate::judge::{Judge, Sent, Sentry};
 use crate::model::{Diagnostic, OutputId, Range, Store};
 use crate::strategy::{Aim, Menus, Strategy};
 use crate::time::{Nanos, Time, Window};
@@ -147,6 +149,10 @@ pub struct Driver<'g> {
     past: Past,
     record_began: Time,
     has_guessed: bool,
+    is_witness: bool,
+    has_other_observers: bool,
+    /// Empty unless the judge has a sentry.
+    watched: Vec<Watched>,
     last_opened: SessionId,
     hush: Hush,
     links: Links,
@@ -188,11 +194,13 @@ impl<'g> Driver<'g> {
         let key_space = model.key.as_ref().map_or(numbers, |key| settings.share.of(key.ty.range()));
         let begun = if settings.ramp > Nanos::ZERO { 1 } else { settings.sessions };
         let outputs = Decoder::new(&model.outputs);
+        let mut judge = Judge::new(graph);
+        judge.sentry = Sentry::new(graph, &[], &[], Default::default());
         let mut phases = [0; 8];
         phases[Phase::Vacant as usize] = settings.sessions;
         Self {
             graph,
-            judge: Judge::new(graph),
+            judge,
             strategy: Strategy::new(graph, menus),
             inputs: Decoder::new(&model.inputs),
             fields: outputs.blank_fields(),
@@ -215,6 +223,9 @@ impl<'g> Driver<'g> {
             past: Past::None,
             record_began: Time::ZERO,
             has_guessed: false,
+            is_witness: false,
+            has_other_observers: false,
+            watched: Vec::new(),
             last_opened: 0,
             hush: Hush::default(),
             links: Links::default(),

@@ -47,12 +47,11 @@ impl Driver<'_> {
         let session = self.catch_up(id);
         let Some(mut sent) = session.undelivered.pop() else { return };
         (sent.arrival, session.last_input) = (arrival, number);
-        let direction =
-            if std::mem::take(&mut session.is_pristine) { Direction::FirstInput } else { Direction::Input };
+        let is_first = std::mem::take(&mut session.is_pristine);
+        let begins_story = is_first && (self.judge.sentry.is_none() || self.observers_are_at_start(id));
+        let direction = if begins_story { Direction::FirstInput } else { Direction::Input };
         self.record(id, direction, arrival, &sent.bytes);
-        self.tell_of(id, |it| {
-            it.input(id, self.sessions[id as usize].key, &sent, direction == Direction::FirstInput)
-        });
+        self.tell_of(id, |it| it.input(id, self.sessions[id as usize].key, &sent, is_first));
         let session = &mut self.sessions[id as usize];
         if !session.is_judged() {
             self.judge.discard_input(sent);
@@ -96,6 +95,9 @@ impl Driver<'_> {
         self.tally.judged_outputs += 1;
         let judged = self.judge.output(&mut session.set, output, &self.fields, window);
         let is_right = judged.is_ok();
+        if let Err(Halt::Mismatch(mismatch)) = &judged {
+            self.watch_failure(id, (mismatch.later_outputs == 0).then_some((output, window)));
+        }
         let matched = || self.sessions[id as usize].set.configs()[0].matched();
         self.tell_of(id, |it| it.output(heard(Some(output), Some(id), is_right.then(matched).flatten())));
         self.conclude(id, judged, Seen::Output(received));
@@ -134,6 +136,7 @@ impl Driver<'_> {
             Phase::Limbo => self.leave_limbo(id),
             Phase::Vacant | Phase::Over => {}
             _ if self.course.has_halted() => {}
+            _ if self.judge.sentry.is_some() && self.watch_silence(id, until) => {}
             _ => {
                 let set = &mut self.sessions[id as usize].set;
                 let deadline = set.outlook().deadline;
@@ -157,7 +160,10 @@ impl Driver<'_> {
     pub(super) fn conclude(&mut self, id: SessionId, judged: Judged, seen: Seen) {
         match judged {
             Ok(()) => self.review(id, seen),
-            Err(halt) => self.halt(id, halt, seen),
+            Err(halt) => return self.halt(id, halt, seen),
+        }
+        if self.judge.sentry.is_some() {
+            self.keep_watch(id);
         }
     }
 
@@ -166,6 +172,7 @@ impl Driver<'_> {
         match (halt, seen) {
             (Halt::Fault(fault), _) => self.model_fault(*fault),
             (Halt::Unspecified, _) => self.excuse(id, Cause::Unspecified),
+            (Halt::Forbidden, _) => self.excuse(id, Cause::Forbidden),
             (Halt::TooManyStates, _) => self.excuse(id, Cause::TooManyStates),
             // An input cannot be the device's fault, so the link's stamps contradict each other.
             (Halt::Mismatch(_), Seen::Input(_)) => self.excuse(id, Cause::LinkGap),
@@ -291,7 +298,7 @@ impl Driver<'_> {
             .then(|| self.judge.marks.iter().any(is_end) && self.is_like_new(id));
         let session = &mut self.sessions[id as usize];
         let mut is_testers_fault = false;
-        for &mark in &self.judge.marks {
+        for &mark in self.judge.marks.iter().filter(|mark| !matches!(mark, Mark::Reached(_))) {
             session.has_ended = have_members_ended.unwrap_or(is_end(&mark));
             if session.has_ended
                 && let Some(link) = self.links.own.get_mut(id as usize)
@@ -299,7 +306,7 @@ impl Driver<'_> {
                 link.has_ended = true;
             }
             match mark {
-                Mark::Deviated(_) | Mark::Broke(_) => {}
+                Mark::Deviated(_) | Mark::Broke(_) | Mark::Reached(_) => {}
                 Mark::Ended(_) if is_testers_fault => {}
                 Mark::Ended(outcome) => self.tally.outcomes[outcome.index()] += 1,
                 Mark::Took(transition) => {

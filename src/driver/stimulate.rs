@@ -152,6 +152,9 @@ impl<'g> Driver<'g> {
     #[inline]
     pub(super) fn begin_under(&mut self, id: SessionId, key: Key, start: Window) -> bool {
         self.note(Event::Open { session: id, key, window: start, is_midway: false });
+        if self.judge.sentry.is_some() {
+            self.begin_watch(id, start);
+        }
         let session = &mut self.sessions[id as usize];
         (session.key, session.paused, session.aim) = (key, self.tally.paused, None);
         self.history.clear(&mut session.log);
@@ -166,7 +169,10 @@ impl<'g> Driver<'g> {
         if judged.is_ok() && outlook.deadline == Time::NEVER {
             self.phases[std::mem::replace(&mut session.phase, Phase::Ready) as usize] -= 1;
             self.phases[Phase::Ready as usize] += 1;
-            return true;
+            if self.judge.sentry.is_some() {
+                self.keep_watch(id);
+            }
+            return self.sessions[id as usize].is_judged();
         }
         self.conclude(id, judged, Seen::Silence);
         false

@@ -8,6 +8,7 @@ use hdrhistogram::Histogram;
 use super::{Evidence, Legacy};
 use crate::judge::Kind;
 use crate::model::{DeviationId, Diagnostic, Fault, Model};
+use crate::monitor::Tasks;
 use crate::time::{Nanos, Time};
 
 /// Why a transaction was not judged.
@@ -31,6 +32,8 @@ pub enum Cause {
     Midway,
     /// In a trace, it turns on a secret value that was not kept.
     Secret,
+    /// The device went where the model forbids tests to go.
+    Forbidden,
 }
 
 impl Cause {
@@ -46,6 +49,7 @@ impl Cause {
             Self::LinkClosed => "link_closed",
             Self::Midway => "midway",
             Self::Secret => "secret",
+            Self::Forbidden => "forbidden",
         }
     }
 }
@@ -74,6 +78,27 @@ pub enum Ending {
     ModelFault(Fault),
 }
 
+/// What has come of the observers and covers, apart from violations.
+#[derive(Clone, Debug)]
+pub struct Findings {
+    /// For each property, how often it seemed violated in a session that could not be judged.
+    pub doubted: Vec<u64>,
+    /// For each of the model's purposes, in how many sessions it came to each end.
+    pub accepted: Vec<u64>,
+    pub refused: Vec<u64>,
+    /// How often a session set out toward a purpose or a task.
+    pub tries: u64,
+    pub tasks: Tasks,
+}
+
+impl Findings {
+    fn new(model: &Model) -> Self {
+        let (doubted, accepted) =
+            (vec![0; model.directives.properties.len()], vec![0; model.directives.purposes.len()]);
+        Self { doubted, refused: accepted.clone(), accepted, tries: 0, tasks: Tasks::default() }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Tally {
     pub inputs: u64,
@@ -97,6 +122,7 @@ pub struct Tally {
     pub coverage: Vec<u64>,
     pub unjudged: BTreeMap<Cause, u64>,
     pub failures: Vec<Failure>,
+    pub findings: Findings,
     /// Those that do not fail the run: how often each was seen, and the report of the first.
     pub deviations: BTreeMap<DeviationId, (u64, Diagnostic)>,
     /// From when an input was due to when it was sent, in nanoseconds.
@@ -138,6 +164,7 @@ impl Tally {
             coverage: vec![0; model.machine.transitions.len()],
             unjudged: BTreeMap::new(),
             failures: Vec::new(),
+            findings: Findings::new(model),
             deviations: BTreeMap::new(),
             reaction: Histogram::new_with_max(hour, 2).expect("the bounds are constant and valid"),
             pauses: 0,
@@ -165,6 +192,11 @@ impl Tally {
         let add = |sums: &mut [u64], more: &[u64]| sums.iter_mut().zip(more).for_each(|(sum, it)| *sum += it);
         add(&mut self.outcomes, &later.outcomes);
         add(&mut self.coverage, &later.coverage);
+        add(&mut self.findings.doubted, &later.findings.doubted);
+        add(&mut self.findings.accepted, &later.findings.accepted);
+        add(&mut self.findings.refused, &later.findings.refused);
+        self.findings.tries += later.findings.tries;
+        self.findings.tasks.absorb(&later.findings.tasks);
         self.inputs += later.inputs;
         self.outputs += later.outputs;
         self.judged_outputs += later.judged_outputs;

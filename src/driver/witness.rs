@@ -44,6 +44,7 @@ impl Driver<'_> {
     /// Call this first, then [`Self::witness`] for each event, then [`Self::end_of_record`].
     pub fn start_of_record(&mut self, now: Time, past: Past) {
         (self.now, self.past, self.record_began) = (now, past, now);
+        self.is_witness = true;
         self.course.begin(if let Past::Run(began) = past { began } else { now }, None);
         if past != Past::None {
             self.ledger.forget_values();
@@ -178,6 +179,9 @@ impl Driver<'_> {
         // What it did so far is over, since it is back at the start.
         self.sessions[id as usize].doubt = Doubt::None;
         self.witness_open(id, key, Window::new(Time::ZERO - Nanos::LONGEST, window.earliest), false);
+        if self.has_other_observers {
+            self.sessions[id as usize].set.blind_observers();
+        }
         // The outputs of `init` came before the record began.
         if self.sessions[id as usize].phase == Phase::Busy {
             self.abandon(id);

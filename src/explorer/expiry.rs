@@ -67,7 +67,7 @@ impl Graph {
     }
 
     /// The first output on each way through a handler, or `None` for a way without any.
-    fn first_emits(&self, entry: Pc) -> Vec<Option<&Emit>> {
+    pub fn first_emits(&self, entry: Pc) -> Vec<Option<&Emit>> {
         let mut seen = HashSet::from_iter([entry]);
         let (mut waiting, mut found) = (vec![entry], Vec::new());
         while let Some(pc) = waiting.pop() {

@@ -136,7 +136,7 @@ impl Latency {
 
     /// Figures that are not those asked for earn no `pass`.
     fn settle_verdict(&self, result: &mut LatencyResult, tally: &Tally, length: Nanos) {
-        if result.summary.verdict == Verdict::Fail || tally.outputs == 0 {
+        if result.summary.verdict.is_bad() || tally.outputs == 0 {
             return;
         }
         if result.thresholds.iter().any(|it| it.met == Some(false)) {

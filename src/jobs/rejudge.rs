@@ -37,6 +37,9 @@ impl Run<'_> {
         let mut tally = self.recording(&header, |recorder| {
             let (mut follower, mut restorer) =
                 (self.follower(&header, recorder), Restorer::new(&graph.model));
+            if !is_same_model {
+                follower.driver.doubt_observers();
+            }
             while !follower.driver.is_done() && !control.is_interrupted() {
                 let has_more = reader.next_events(|event| {
                     follower.prepare(&event);

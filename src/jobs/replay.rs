@@ -7,7 +7,7 @@ use super::{Control, Error, Reach, Run};
 use crate::driver::{Failure, Settings};
 use crate::explorer::Graph;
 use crate::judge::Kind;
-use crate::report::{Replayed, Verdict, thousands};
+use crate::report::{Replayed, thousands};
 use crate::script::{Builder, Keys, Player, Script};
 use crate::time::{Nanos, Time};
 use crate::trace::{self, Header, Reader};
@@ -111,7 +111,7 @@ impl<'r> Replay<'r> {
         let mut summary = self.run.summary_with(&settings, device.name(), &tally);
         (summary.job, summary.sessions) = ("replay".to_owned(), self.script.lanes_used().len() as u32);
         let (mut notes, unsent) = (self.notes.clone(), player.borrow().unsent());
-        if summary.verdict != Verdict::Fail && (unsent > 0 || control.is_interrupted()) {
+        if !summary.verdict.is_bad() && (unsent > 0 || control.is_interrupted()) {
             let all = self.script.inputs();
             let text =
                 format!("{} of {} inputs were not sent", thousands(unsent as u64), thousands(all as u64));

@@ -5,7 +5,7 @@ use super::config::{Config, Mark, Place, Reach};
 use super::explain::Miss;
 use super::{Halt, Judge, Judged, MOST_FORKS, Observation, Sent};
 use crate::explorer::Edge;
-use crate::model::{Pc, TimerId, Trigger};
+use crate::model::{Event, Pc, TimerId, Trigger};
 use crate::step::{self, Pause};
 use crate::time::{Nanos, Time, Window};
 
@@ -126,6 +126,7 @@ impl<'g> Judge<'g> {
                 } else if config.is_spontaneous && !self.is_new_ground(config, observation, progress)? {
                     return Ok(Some(Err(Miss::Impossible)));
                 }
+                self.sentry_for(observation).map_or(Ok(()), |sentry| sentry.see_rest(config))?;
             }
         }
         Ok(None)
@@ -211,6 +212,11 @@ impl<'g> Judge<'g> {
         config.silent_until = Time::LONG_AGO;
         (config.place, config.matched, config.handler_has_emitted) =
             (Place::Running(pc.next()), Some(pc), true);
+        if let (Some(sentry), Observation::Output { output, fields, window }) =
+            (&mut self.sentry, observation)
+        {
+            sentry.see(config, Event::Output(output), fields, window)?;
+        }
         Ok(None)
     }
 
@@ -282,6 +288,9 @@ impl<'g> Judge<'g> {
         );
         let edge = step::select(graph.on_input(config.node, sent.input), &mut config.store)?
             .ok_or(Halt::Unspecified)?;
+        if let Some(sentry) = self.sentry_for(observation) {
+            sentry.see(config, Event::Input(sent.input), &sent.fields, sent.arrival)?;
+        }
         Ok((!self.begin(config, edge)?).then_some(Err(Miss::Impossible)))
     }
 

@@ -7,8 +7,10 @@ use smallvec::SmallVec;
 
 use super::clocks::{Clocks, Role};
 use super::crossing::Backlog;
+use super::sentry::Lookout;
 use crate::explorer::{Graph, NodeId};
 use crate::model::{CounterId, DeviationId, Level, OutcomeId, Pc, Store, TimerId, TransitionId, Value};
+use crate::monitor::TaskId;
 use crate::step::Effects;
 use crate::time::{Delay, Nanos, Time, Window};
 
@@ -29,6 +31,8 @@ pub enum Mark {
     Deviated(DeviationId),
     /// Against a MUST.
     Broke(DeviationId),
+    /// A coverage task that was still open.
+    Reached(TaskId),
 }
 
 impl Mark {
@@ -79,6 +83,7 @@ pub struct Config {
     pub(super) backlog: Backlog,
     pub(super) marks: SmallVec<[Mark; 2]>,
     pub(super) changes: SmallVec<[Change; 1]>,
+    pub lookout: Option<Box<Lookout>>,
 }
 
 impl Config {
@@ -110,6 +115,7 @@ impl Config {
         self.backlog.copy_from(&other.backlog);
         self.marks.clone_from(&other.marks);
         self.changes.clone_from(&other.changes);
+        self.lookout.clone_from(&other.lookout);
     }
 
     /// Whether this configuration can do whatever `other` can.
@@ -126,6 +132,7 @@ impl Config {
             && self.changes.len() == other.changes.len()
             && self.changes.iter().zip(&other.changes).all(covers_change)
             && self.clocks.covers(&other.clocks)
+            && self.lookout.iter().zip(&other.lookout).all(|(own, other)| own.covers(other))
     }
 
     /// A hash that is the same wherever one configuration covers another.
@@ -160,6 +167,7 @@ impl Config {
     }
 
     pub(super) fn stretch(&mut self, extra: Nanos, last_arrival: Time) {
+        self.lookout.iter_mut().for_each(|lookout| lookout.stretch(extra));
         self.clocks.stretch(extra, last_arrival);
         self.due = (self.due + extra).min(Time::NEVER);
         for change in

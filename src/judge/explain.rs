@@ -24,12 +24,18 @@ pub enum Kind {
     Closed,
     /// The device's process was killed, or ended with an error.
     Crashed,
+    /// The session violated a property, whether or not it kept the model.
+    Violation,
 }
 
 impl Kind {
     /// A failure's report under its heading, with terminal colours.
     pub fn render(self, sources: &Sources, report: &Diagnostic) -> String {
-        sources.render_titled(&format!("fail[{}]", <&str>::from(self)), report)
+        sources.render_titled(&self.title(), report)
+    }
+
+    pub fn title(self) -> String {
+        if self == Self::Violation { "violate".to_owned() } else { format!("fail[{}]", <&str>::from(self)) }
     }
 }
 
@@ -46,6 +52,7 @@ impl From<Kind> for &'static str {
             Kind::NoSession => "no_session",
             Kind::Closed => "closed",
             Kind::Crashed => "crashed",
+            Kind::Violation => "violation",
         }
     }
 }

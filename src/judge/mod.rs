@@ -14,12 +14,14 @@ mod config;
 mod crossing;
 mod explain;
 mod merge;
+mod sentry;
 mod set;
 mod starts;
 mod zone;
 
 pub use config::{Change, Config, Mark};
 pub use explain::{Expectation, Kind, Mismatch};
+pub use sentry::{Lookout, Sentry};
 pub use set::{Outlook, Sent, StateSet};
 
 use self::advance::Fate;
@@ -43,6 +45,8 @@ pub enum Halt {
     /// An input may have landed where the model says nothing, after which anything is right.
     Unspecified,
     TooManyStates,
+    /// The device may have gone where the model forbids tests to go.
+    Forbidden,
     Fault(Box<Fault>),
 }
 
@@ -84,6 +88,8 @@ pub struct Judge<'g> {
     pub marks: Vec<Mark>,
     /// The counters that the last output showed.
     pub reads: Vec<(CounterId, Value)>,
+    /// Without it, the model's observers and directives are left out.
+    pub sentry: Option<Box<Sentry<'g>>>,
     /// Configurations that are still to be advanced.
     work: Vec<Box<Config>>,
     /// Configurations that the device reached by itself in silence, to see when that goes round in a circle.
@@ -102,6 +108,7 @@ impl<'g> Judge<'g> {
             graph,
             marks: Vec::new(),
             reads: Vec::new(),
+            sentry: None,
             work: Vec::new(),
             visited: Vec::new(),
             missed: Vec::new(),
@@ -132,6 +139,9 @@ impl<'g> Judge<'g> {
         self.close(set);
         config.reset(self.graph, now);
         set.configs.push(config);
+        if let Some(sentry) = &mut self.sentry {
+            sentry.open(&mut set.configs[0])?;
+        }
         self.observe(set, Observation::Input)
     }
 

@@ -287,7 +287,7 @@ impl<'a> Manual<'a> {
         let (tally, mut text) = (&driver.tally, String::new());
         self.shown_failures.resize(tally.failures.len(), 0);
         for (failure, shown) in tally.failures.iter().zip(&mut self.shown_failures) {
-            let title = format!("fail[{}]", <&str>::from(failure.kind));
+            let title = failure.kind.title();
             match std::mem::replace(shown, failure.count) {
                 0 => text += &(self.graph.model.sources.render_titled(&title, &failure.report) + "\n"),
                 before if before < failure.count => {

@@ -141,7 +141,17 @@ impl Situation {
     }
 }
 
+impl Path {
+    pub fn heeds(&self, event: Event) -> bool {
+        self.legs.iter().flat_map(|leg| &leg.choices).any(|choice| choice.event == event)
+    }
+}
+
 impl Event {
+    pub fn is_silence(self) -> bool {
+        matches!(self, Self::Delta | Self::Tick)
+    }
+
     pub fn message(self, model: &Model) -> Option<&Message> {
         match self {
             Self::Input(input) => Some(model.input(input)),

@@ -112,7 +112,7 @@ impl Trail {
         fields: &Store,
         mut on_complete: impl FnMut(&mut Scene<'m>) -> Stepped<()>,
     ) -> Stepped<bool> {
-        if path.legs.iter().flat_map(|leg| &leg.choices).all(|choice| choice.event != event) {
+        if !path.heeds(event) {
             return Ok(false);
         }
         let (length, mut is_complete) = (Self::row_length(path), false);

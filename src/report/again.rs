@@ -28,7 +28,7 @@ pub struct Replayed {
 impl Summary {
     /// Takes back a `pass` that has not been earned.
     pub fn leave_open(&mut self, reason: String) {
-        if self.verdict != Verdict::Fail {
+        if !self.verdict.is_bad() {
             self.verdict = Verdict::Inconclusive;
             self.reasons.push(reason);
         }

@@ -27,7 +27,9 @@ impl Subject {
 fn case(class: &str, name: &str, status: Status, message: &str, details: &str) -> TestCase {
     let mut outcome = match status {
         Status::Pass => TestCaseStatus::success(),
-        Status::Fail | Status::Violate => TestCaseStatus::non_success(NonSuccessKind::Failure),
+        Status::Fail | Status::Violate | Status::ViolateFail => {
+            TestCaseStatus::non_success(NonSuccessKind::Failure)
+        }
         Status::Inconclusive | Status::Error => TestCaseStatus::non_success(NonSuccessKind::Error),
         Status::NotRun => TestCaseStatus::skipped(),
     };
@@ -93,8 +95,10 @@ fn of_campaign(campaign: &Campaign, folder: &Path) -> TestSuite {
 
 fn of_trace(recording: &Recording) -> TestSuite {
     let details = Vec::from_iter(recording.failures.iter().map(|it| it.details.as_str())).join("\n\n");
-    let (status, message) = match recording.failures.first() {
-        Some(first) => (Status::Fail, first.message.as_str()),
+    let (status, message) = match Verdict::of_failures(recording.failures.iter().map(|it| it.kind))
+        .zip(recording.failures.first())
+    {
+        Some((verdict, first)) => (verdict.into(), first.message.as_str()),
         None => (Status::NotRun, "the trace records no failure; `deltick judge` gives it a verdict"),
     };
     let mut suite = TestSuite::new("trace");

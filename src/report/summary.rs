@@ -22,6 +22,8 @@ pub enum Verdict {
     Fail,
     /// The device kept the model, and broke a further requirement.
     Violate,
+    /// It broke both.
+    ViolateFail,
     Inconclusive,
 }
 
@@ -29,9 +31,21 @@ impl Verdict {
     pub fn exit_code(self) -> u8 {
         match self {
             Self::Pass => 0,
-            Self::Fail | Self::Violate => 1,
+            Self::Fail | Self::Violate | Self::ViolateFail => 1,
             Self::Inconclusive => 3,
         }
+    }
+
+    /// Whether the device broke the model, a requirement or both.
+    pub fn is_bad(self) -> bool {
+        self.exit_code() == 1
+    }
+
+    /// `None` without any failure.
+    pub fn of_failures(kinds: impl IntoIterator<Item = Kind>) -> Option<Self> {
+        let each =
+            kinds.into_iter().map(|kind| if kind == Kind::Violation { Self::Violate } else { Self::Fail });
+        each.reduce(|a, b| if a == b { a } else { Self::ViolateFail })
     }
 }
 
@@ -149,7 +163,7 @@ pub struct FailureReport {
 impl Summary {
     /// The first failure, or the first reason for the verdict.
     pub fn headline(&self) -> Option<String> {
-        let failure = self.failures.first().filter(|_| self.verdict == Verdict::Fail);
+        let failure = self.failures.first().filter(|_| self.verdict.is_bad());
         let failure = failure.map(|it| format!("{}: {}", <&str>::from(it.kind), it.message));
         failure.or_else(|| self.reasons.first().cloned())
     }
@@ -182,11 +196,8 @@ impl Summary {
             version: JSON_VERSION,
             job: "run".to_owned(),
             tool: env!("CARGO_PKG_VERSION").to_owned(),
-            verdict: match (tally.failures.is_empty(), reasons.is_empty()) {
-                (false, _) => Verdict::Fail,
-                (true, false) => Verdict::Inconclusive,
-                (true, true) => Verdict::Pass,
-            },
+            verdict: Verdict::of_failures(tally.failures.iter().map(|it| it.kind))
+                .unwrap_or(if reasons.is_empty() { Verdict::Pass } else { Verdict::Inconclusive }),
             reasons,
             model: model.name.clone(),
             model_hash: recipe.hash(),
@@ -299,8 +310,8 @@ impl Summary {
                 None => self.deviations.push(later),
             }
         }
-        if !self.failures.is_empty() {
-            (self.verdict, self.reasons) = (Verdict::Fail, Vec::new());
+        if let Some(verdict) = Verdict::of_failures(self.failures.iter().map(|it| it.kind)) {
+            (self.verdict, self.reasons) = (verdict, Vec::new());
         }
     }
 }

@@ -67,6 +67,7 @@ impl Display for Summary {
             Verdict::Pass => ("pass", AnsiColor::Green),
             Verdict::Fail => ("fail", AnsiColor::Red),
             Verdict::Violate => ("violate", AnsiColor::Red),
+            Verdict::ViolateFail => ("violate_fail", AnsiColor::Red),
             Verdict::Inconclusive => ("inconclusive", AnsiColor::Yellow),
         };
         let style = Style::new().bold().fg_color(Some(colour.into()));
@@ -137,7 +138,7 @@ impl Summary {
             )?;
         }
         row("coverage", format!("{} of {} handlers", self.coverage.covered, self.coverage.total))?;
-        if self.verdict == Verdict::Fail {
+        if !self.failures.is_empty() {
             return Ok(());
         }
         self.coverage

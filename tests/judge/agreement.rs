@@ -47,6 +47,7 @@ fn judge(graph: &Graph, trace: &Trace) -> Option<Verdict> {
             Err(Halt::Unspecified) => return Some(Verdict::Unspecified(seen)),
             Err(Halt::TooManyStates) => return None,
             Err(Halt::Fault(fault)) => panic!("{}", fault.message),
+            Err(Halt::Forbidden) => unreachable!("this judge has no sentry"),
         }
     }
     Some(Verdict::Accepted)

@@ -13,6 +13,7 @@ mod machines;
 mod ordeal;
 mod played;
 mod ports;
+mod properties;
 mod rig;
 mod secrets;
 #[path = "../common/shaped.rs"]

@@ -62,9 +62,7 @@ fn conclude(run: &Planned, record: &mut Record, exit: ExitStatus, folder: &Path,
         Some(summary) if source_hash(summary.recipe.origin.clone()) != run.source_hash => {
             (Status::Error, Some("the model changed after the campaign had begun".to_owned()))
         }
-        _ if is_cut_short && record.status != Status::Fail => {
-            (Status::NotRun, Some("interrupted".to_owned()))
-        }
+        _ if is_cut_short && !record.status.is_failure() => (Status::NotRun, Some("interrupted".to_owned())),
         Some(_) => return,
         None => {
             let log = std::fs::read(folder.join(LOG)).unwrap_or_default();

@@ -53,6 +53,7 @@ pub enum Status {
     Pass,
     Violate,
     Fail,
+    ViolateFail,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -134,6 +135,7 @@ impl Campaign {
             unsettled.map(|(status, what)| format!("{} {what}", counted(self.counts[&status], "run")));
         self.reasons = self.missing().into_iter().chain(unsettled).chain(self.mixed_devices()).collect();
         self.verdict = match (self.counts[&Status::Fail], self.counts[&Status::Violate], self.reasons.len()) {
+            _ if self.counts[&Status::ViolateFail] > 0 => Verdict::ViolateFail,
             (0, 0, 0) => Verdict::Pass,
             (0, 0, _) => Verdict::Inconclusive,
             (0, _, _) => Verdict::Violate,
@@ -231,8 +233,15 @@ impl Record {
 }
 
 impl Status {
-    pub const ALL: [Self; 6] =
-        [Self::Pass, Self::Fail, Self::Violate, Self::Inconclusive, Self::Error, Self::NotRun];
+    pub const ALL: [Self; 7] = [
+        Self::Pass,
+        Self::ViolateFail,
+        Self::Fail,
+        Self::Violate,
+        Self::Inconclusive,
+        Self::Error,
+        Self::NotRun,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -242,6 +251,7 @@ impl Status {
             Self::Pass => "pass",
             Self::Violate => "violate",
             Self::Fail => "fail",
+            Self::ViolateFail => "violate_fail",
         }
     }
 
@@ -256,6 +266,7 @@ impl From<Verdict> for Status {
             Verdict::Pass => Self::Pass,
             Verdict::Fail => Self::Fail,
             Verdict::Violate => Self::Violate,
+            Verdict::ViolateFail => Self::ViolateFail,
             Verdict::Inconclusive => Self::Inconclusive,
         }
     }

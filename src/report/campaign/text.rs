@@ -15,7 +15,7 @@ impl Display for Status {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let colour = match self {
             Self::Pass => AnsiColor::Green,
-            Self::Fail | Self::Violate | Self::Error => AnsiColor::Red,
+            Self::Fail | Self::ViolateFail | Self::Violate | Self::Error => AnsiColor::Red,
             Self::Inconclusive | Self::NotRun => AnsiColor::Yellow,
         };
         let style = Style::new().bold().fg_color(Some(colour.into()));

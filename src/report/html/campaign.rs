@@ -23,7 +23,7 @@ const LONGEST_CELL: usize = 120;
 
 pub fn page(campaign: &Campaign, folder: &Path) -> Page {
     let count = |status| campaign.with(status).count();
-    let failed = count(Status::Fail) + count(Status::Violate);
+    let failed = count(Status::Fail) + count(Status::Violate) + count(Status::ViolateFail);
     let lead = match failed {
         0 => format!(
             "{} of {} passed",

@@ -15,7 +15,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use self::parts::{Section, facts, prose};
 use super::campaign::Status;
-use super::{Recording, Subject, counted, inert, thousands};
+use super::{Recording, Subject, Verdict, counted, inert, thousands};
 use crate::model::Model;
 
 const STYLE: &str = include_str!("style.css");
@@ -92,7 +92,7 @@ fn trace_page(Recording { header, failures, events, cut }: &Recording) -> Page {
         ("Written by", header.writer.clone()),
     ];
     Page {
-        status: failures.first().map(|_| Status::Fail),
+        status: Verdict::of_failures(failures.iter().map(|it| it.kind)).map(Status::from),
         title: model.as_ref().map_or("Trace".to_owned(), |model| model.name.clone()),
         subtitle: format!("trace of a run on {}", header.link),
         lead: std::iter::once(first.to_owned()).chain(cut.clone()).collect(),

@@ -25,7 +25,7 @@ impl Section {
 pub fn class(status: Status) -> &'static str {
     match status {
         Status::Pass => "good",
-        Status::Fail | Status::Violate => "bad",
+        Status::Fail | Status::Violate | Status::ViolateFail => "bad",
         Status::Inconclusive | Status::Error => "unsure",
         Status::NotRun => "idle",
     }
