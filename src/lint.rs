@@ -174,14 +174,17 @@ pub fn timer_windows(graph: &Graph, allowance: Nanos) -> Vec<TimerWindow> {
     let (mut all, mut listed) = (Vec::new(), HashSet::default());
     let handlers = graph
         .node_ids()
-        .flat_map(|node| graph.edges_of(node).iter().map(move |it| (node, it.transition, it.entry)));
-    for (node, started_by, entry) in std::iter::once((NodeId(0), None, graph.init)).chain(handlers) {
+        .flat_map(|node| graph.edges_of(node).iter().map(move |it| (node, Some(it), it.entry)));
+    for (node, edge, entry) in std::iter::once((NodeId(0), None, graph.init)).chain(handlers) {
         let places: Vec<Pc> = graph.places_from(entry).collect();
         let bounds = places.iter().filter_map(|&pc| graph.emit(pc)?.within.as_ref());
         let longest: Option<Vec<Nanos>> = bounds.map(|within| Some(constant(within)?.max)).collect();
         let starting = longest.map(|all| all.into_iter().max().unwrap_or(graph.node(node).patience));
+        let starting =
+            if graph.model.machine.has_members() { graph.longest_time(node, entry) } else { starting };
         for pc in places {
-            let Op::Start { delay, .. } = &graph.code[pc.index()] else { continue };
+            let Op::Start { delay, span, .. } = &graph.code[pc.index()] else { continue };
+            let started_by = edge.and_then(|edge| graph.starter(edge, *span));
             for &Expiry { timer, output, within } in expiries.get(&pc).into_iter().flatten() {
                 let link = allowance + if output.is_some() { allowance } else { Nanos::ZERO };
                 let window =

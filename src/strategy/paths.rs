@@ -48,7 +48,11 @@ pub fn from(graph: &Graph, node: NodeId, parts: &[Part]) -> Vec<Path> {
     search.send_next(Walk::default(), node);
     let mut budget = MOST_OPS;
     while let Some((walk, pc)) = search.waiting.pop().filter(|_| budget > 0) {
-        search.follow(walk, pc, &mut budget);
+        let is_full =
+            |path: &Path| path.transitions == walk.transitions && path.conditions.len() >= MOST_VARIANTS;
+        if !search.paths.iter().any(is_full) {
+            search.follow(walk, pc, &mut budget);
+        }
     }
     search.paths
 }

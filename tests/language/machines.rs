@@ -180,3 +180,13 @@ fn however_outputs_interleave_each_machine_does_what_a_plain_queue_gives() {
     }
     assert!(compared > 300, "{compared}");
 }
+
+#[test]
+fn a_timers_window_names_the_machine_that_starts_it_and_allows_for_the_outputs_before() {
+    let check = check(&text(
+        "machine A within 10ms { state Up { on Go { emit Out(1); raise S; } } }
+        machine B within 5ms { timer t = 100ms; state Up { on S { emit Out(2); start t; } on t { emit Out(3); } } }",
+    ));
+    let line = "B.t, after B.Up: on S (model.tick:2): Out is accepted from 100ms to 122ms";
+    assert!(check.to_string().contains(line), "{check}");
+}

@@ -78,3 +78,17 @@ fn a_chain_of_twenty_machines_runs_without_its_product() {
     assert_passes(&summary);
     assert_eq!(summary.coverage.uncovered, [""; 0], "{summary}");
 }
+
+#[test]
+fn a_weight_of_zero_keeps_an_input_from_every_machine_that_shares_it() {
+    let text = "input Put(n: u8 in 0..4); output Seen; output Burnt;
+        machine Log within 5ms { state Up { on Put { emit Seen; } } }
+        machine Fuse within 5ms { state Whole { #[risky] on Put(3) { emit Burnt; } } }";
+    let uncovered = |weight| {
+        let graph = model(text, &[("risky", weight)]);
+        let options = Options { steps: Some(300), ..options(1, ms(3000), 1) };
+        run(&graph, &options, direct(Player::new(&graph, Behaviour::default()))).coverage.uncovered
+    };
+    assert_eq!(uncovered("1"), [""; 0]);
+    assert_eq!(uncovered("0"), ["Fuse.Whole: on Put (model.tick:3)"]);
+}

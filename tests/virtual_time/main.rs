@@ -11,6 +11,7 @@ mod gateway;
 mod latency;
 mod machines;
 mod ordeal;
+mod pgm;
 mod played;
 mod ports;
 mod properties;

@@ -67,7 +67,7 @@ impl<'a> Lowerer<'a> {
         self.finish_machine();
         self.bind_unambiguous_variables();
         if self.errors.is_empty()
-            && let Err(error) = self.model.machine.composed(Nanos::ZERO)
+            && let Err(error) = self.model.composed(Nanos::ZERO)
         {
             self.report(error);
         }

@@ -45,19 +45,14 @@ pub struct Queue {
 
 impl Composer<'_> {
     /// Has every machine choose its handler, and note what it reads of the others, before any of them runs.
-    pub(super) fn read_guards(&mut self, mut offers: Vec<Offer>, is_input: bool) -> Vec<Offer> {
+    pub(super) fn read_guards(&mut self, mut offers: Vec<Offer>) -> Vec<Offer> {
         if offers.len() < 2 {
             return offers;
         }
         self.is_broadcast = true;
-        let first = is_input.then(|| self.register());
-        for offer in offers.iter_mut().rev() {
+        for offer in &mut offers {
             let choice = self.register();
-            self.first_of(&offer.candidates, |this, index| {
-                this.set(choice, number(index + 1));
-                first.into_iter().for_each(|first| this.set(first, number(offer.member)));
-            });
-            offer.is_counted = first.map_or(Expr::TRUE, |first| holds(first, offer.member).negated());
+            self.first_of(&offer.candidates, |this, index| this.set(choice, number(index + 1)));
             for (index, candidate) in offer.candidates.iter_mut().enumerate() {
                 candidate.condition = holds(choice, index + 1);
             }
@@ -197,7 +192,7 @@ impl Composer<'_> {
             };
             self.when(holds(slot, 0).negated(), |this| {
                 let offers = this.offers(takers.iter().map(|&(index, signal)| (index, is(signal))));
-                let (slack, mut offers) = (this.resume(), this.read_guards(offers, false));
+                let (slack, mut offers) = (this.resume(), this.read_guards(offers));
                 offers.iter_mut().for_each(|offer| offer.slack = slack.clone());
                 match &next {
                     Some(next) => this.handlers(&offers, next),

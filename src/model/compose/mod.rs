@@ -12,8 +12,8 @@ use self::event::{Candidate, Offer};
 use self::reach::Reaches;
 use self::weave::Weave;
 use super::{
-    Compare, Diagnostic, Expr, Machine, Member, Op, Pc, Reg, Span, State, StateId, Target, Transition,
-    TransitionId, Trigger, Value,
+    Compare, Diagnostic, Expr, Machine, Member, Model, Op, Pc, Reg, Span, State, StateId, Tag, Target,
+    Transition, TransitionId, Trigger, Value,
 };
 use crate::time::{Delay, Nanos};
 
@@ -23,10 +23,12 @@ const OPEN: Pc = Pc(u32::MAX);
 
 struct Composer<'m> {
     machine: &'m Machine,
+    tags: &'m [Tag],
     reaches: &'m Reaches<'m>,
     quiescence: Nanos,
     code: Vec<Op>,
-    /// Each trigger's code takes registers of its own from the machine's `register_count` up. They begin at zero.
+    /// One register after the machine's serves [`Self::broadcast`]. Each trigger's code takes those after that anew,
+    /// and they begin at zero.
     next_register: usize,
     register_count: usize,
     weave: Option<Weave>,
@@ -34,31 +36,33 @@ struct Composer<'m> {
     is_broadcast: bool,
 }
 
-impl Machine {
+impl Model {
     /// One machine with one state that does what the members do. Its transitions have the same numbers.
-    pub fn composed(&self, quiescence: Nanos) -> Result<Self, Diagnostic> {
+    pub fn composed(&self, quiescence: Nanos) -> Result<Machine, Diagnostic> {
+        let machine = &self.machine;
         let mut composer = Composer {
-            machine: self,
-            reaches: &Reaches::new(self)?,
+            machine,
+            tags: &self.tags,
+            reaches: &Reaches::new(machine)?,
             quiescence,
             code: Vec::new(),
             next_register: 0,
-            register_count: self.register_count,
+            register_count: machine.register_count + 1,
             weave: None,
             is_broadcast: false,
         };
         let init = composer.start()?;
         let transitions = composer.transitions()?;
-        let patience = (0..self.states.len()).map(|it| composer.usual_delay(StateId::new(it)).max).max();
-        let only = State { name: String::new(), quiescence: None, ticks: false, ..self.states[0].clone() };
-        Ok(Self {
+        let patience = (0..machine.states.len()).map(|it| composer.usual_delay(StateId::new(it)).max).max();
+        let only = State { name: String::new(), quiescence: None, ticks: false, ..machine.states[0].clone() };
+        Ok(Machine {
             within: patience.map(|max| Delay { min: Nanos::ZERO, max }),
             register_count: composer.register_count,
             code: composer.code,
             states: vec![only],
             init,
             transitions,
-            ..self.clone()
+            ..machine.clone()
         })
     }
 }
@@ -87,27 +91,69 @@ impl<'m> Composer<'m> {
         let mut all: Vec<Transition> = machine.transitions.iter().map(never).collect();
         for (&trigger, handlers) in &self.reaches.handlers {
             let offers = self.offers(handlers.iter().map(|&index| (index, Expr::TRUE)));
-            let shared = match trigger {
-                Trigger::Signal(_) => continue,
-                Trigger::Input(_) if offers.len() > 1 => {
-                    Some(self.reaction(all[handlers[0]].span, |this| {
-                        let offers = this.read_guards(offers, true);
-                        this.event(offers, None);
-                    })?)
+            match trigger {
+                Trigger::Signal(_) => {}
+                Trigger::Input(_) if offers.len() > 1 => self.broadcast(handlers, offers, &mut all)?,
+                _ => {
+                    for &index in handlers {
+                        let candidate = self.candidate(index, Expr::TRUE);
+                        all[index].guard = candidate.condition.clone();
+                        all[index].entry = self.reaction(all[index].span, |this| {
+                            this.event(vec![this.certain(candidate)], None)
+                        })?;
+                    }
                 }
-                _ => None,
-            };
-            for &index in handlers {
-                let candidate = self.candidate(index, Expr::TRUE);
-                all[index].guard = candidate.condition.clone();
-                all[index].entry = match shared {
-                    Some(entry) => self.push(Op::Jump(entry)),
-                    None => self
-                        .reaction(all[index].span, |this| this.event(vec![this.certain(candidate)], None))?,
-                };
             }
         }
         Ok(all)
+    }
+
+    /// The handlers of an input that several machines take all lead to the same code. Each edge first notes its
+    /// machine, whose handler it counts itself.
+    fn broadcast(
+        &mut self,
+        handlers: &[usize],
+        offers: Vec<Offer>,
+        all: &mut [Transition],
+    ) -> Result<(), Diagnostic> {
+        let (machine, counted) = (self.machine, Reg::new(self.machine.register_count));
+        let guards = self.lightest_first(&offers);
+        let shared = self.reaction(all[handlers[0]].span, |this| {
+            let mut offers = this.read_guards(offers);
+            offers.iter_mut().for_each(|offer| offer.is_counted = holds(counted, offer.member).negated());
+            this.event(offers, None);
+        })?;
+        for (&index, guard) in handlers.iter().zip(guards) {
+            (all[index].guard, all[index].entry) = (guard, self.here());
+            self.set(counted, number(machine.member_of(machine.transitions[index].state)));
+            self.push(Op::Jump(shared));
+        }
+        Ok(())
+    }
+
+    /// The guard of each candidate's edge. The tester weighs an input by its edge, so of the handlers that run
+    /// together, the lightest with a tag gets it.
+    fn lightest_first(&self, offers: &[Offer]) -> Vec<Expr> {
+        let rank = |it: &Candidate| {
+            let tags = it.transition.map_or(&[][..], |id| &self.machine.transitions[id.index()].tags);
+            tags.iter().map(|tag| self.tags[tag.index()].weight).reduce(|a, b| a * b).unwrap_or(f64::INFINITY)
+        };
+        let all = || offers.iter().flat_map(|offer| (0..offer.candidates.len()).map(move |at| (offer, at)));
+        let runs = |(offer, at): (&Offer, usize)| {
+            let own = &offer.candidates[at];
+            let earlier = offer.candidates[..at].iter().filter(|it| it.state == own.state);
+            own.condition.clone().and(Expr::all(earlier.map(|it| it.condition.clone().negated()).collect()))
+        };
+        let tagged: Vec<_> = all().filter(|(offer, at)| rank(&offer.candidates[*at]).is_finite()).collect();
+        let guard = |(offer, at): (&Offer, usize)| {
+            let is_lighter = |(other, theirs): &&(&Offer, usize)| {
+                other.member != offer.member && rank(&other.candidates[*theirs]) < rank(&offer.candidates[at])
+            };
+            let own =
+                if tagged.is_empty() { offer.candidates[at].condition.clone() } else { runs((offer, at)) };
+            own.and(Expr::all(tagged.iter().filter(is_lighter).map(|&it| runs(it).negated()).collect()))
+        };
+        all().map(guard).collect()
     }
 
     /// The offer of a handler whose guard the edge has read, and which the edge counts.
@@ -142,7 +188,7 @@ impl<'m> Composer<'m> {
 
     /// Writes all that one trigger sets off, and gives its entry.
     fn reaction(&mut self, span: Span, write: impl FnOnce(&mut Self)) -> Result<Pc, Diagnostic> {
-        let (first, body) = (self.machine.register_count, self.here());
+        let (first, body) = (self.machine.register_count + 1, self.here());
         (self.next_register, self.is_broadcast) = (first, false);
         write(self);
         // A machine that emits nothing may start a timer after the last output of another.
