@@ -12,7 +12,7 @@ use super::run::cannot_write;
 use crate::explorer::Graph;
 use crate::jobs::{Error, Options, Remodel, Run, Target};
 use crate::lang::{self, Overrides};
-use crate::link::Address;
+use crate::link::Route;
 use crate::time::Nanos;
 use crate::trace::{Archive, Header, Reader};
 
@@ -57,7 +57,7 @@ pub struct SendArgs {
     pub trace: PathBuf,
     /// The device, as for `run` [default: a built-in simulator]
     #[arg(long, value_name = "LINK")]
-    pub to: Option<Address>,
+    pub to: Vec<Route>,
     /// Let a simulator's clock jump to the next deadline
     #[arg(long = "virtual")]
     pub virtual_time: bool,
@@ -102,12 +102,12 @@ impl AgainArgs {
 impl SendArgs {
     /// The trace's own link is never taken for the device: a trace may come from anyone, and name a program.
     pub fn target(&self) -> Target {
-        if self.to.is_none() {
+        if self.to.is_empty() {
             tell(
                 "No `--to` was given, so this goes to a built-in simulator of the model, and no real device.",
             );
         }
-        self.to.clone().map_or(Target::Simulator, Target::Link)
+        Target::of(&self.to)
     }
 
     pub fn load(&self) -> Result<(Header, Graph), Error> {

@@ -10,7 +10,7 @@ use crate::driver::{Pace, Spacing};
 use crate::explorer::Graph;
 use crate::jobs::{self, Error};
 use crate::lang::{self, Overrides, Spec};
-use crate::link::Address;
+use crate::link::Route;
 use crate::model::Model;
 use crate::time::Nanos;
 use crate::trace::{Archive, Recording};
@@ -49,9 +49,9 @@ pub struct Allowance {
 
 #[derive(Debug, Args)]
 pub struct RunArgs {
-    /// The device: udp://, tcp:// or tls://HOST:PORT, serial:PATH, exec:COMMAND, gateway://HOST:PORT or gateway+serial:PATH [default: a built-in simulator]
+    /// The device: udp://, tcp:// or tls://HOST:PORT, serial:PATH, exec:COMMAND, torx:COMMAND, gateway://HOST:PORT or gateway+serial:PATH; PORT=LINK for each port of a model that has ports [default: a built-in simulator]
     #[arg(long, value_name = "LINK")]
-    pub to: Option<Address>,
+    pub to: Vec<Route>,
     /// Let a simulator's clock jump to the next deadline; a seed then repeats the run exactly
     #[arg(long = "virtual")]
     pub virtual_time: bool,
@@ -136,7 +136,7 @@ impl ModelArgs {
 
 impl RunArgs {
     pub fn target(&self) -> jobs::Target {
-        self.to.clone().map_or(jobs::Target::Simulator, jobs::Target::Link)
+        jobs::Target::of(&self.to)
     }
 
     pub fn archive(&self) -> &Arc<Archive> {

@@ -13,7 +13,7 @@ use super::output::{failed_to, print, tell};
 use super::watch::watched;
 use crate::jobs::Error;
 use crate::jobs::campaign::{self, Fallback, Grammar, Plan, Schedule, Store, Version};
-use crate::link::Address;
+use crate::link::Route;
 use crate::report::campaign::{Campaign, Shard, Status};
 use crate::report::{counted, one_line};
 
@@ -25,7 +25,7 @@ pub struct CampaignArgs {
     file: PathBuf,
     /// The device of the runs for which the file names none [default: a built-in simulator]
     #[arg(long, value_name = "LINK", value_parser = link)]
-    to: Option<String>,
+    to: Vec<String>,
     /// The version of that device, to record; results of another version are not kept
     #[arg(long, value_name = "TEXT", requires = "to")]
     device_version: Option<String>,
@@ -69,7 +69,7 @@ pub struct MergeArgs {
 }
 
 fn link(text: &str) -> Result<String, String> {
-    text.parse::<Address>().map(|_| text.to_owned())
+    text.parse::<Route>().map(|_| text.to_owned())
 }
 
 pub fn campaign(args: &CampaignArgs) -> Result<u8, Error> {
@@ -79,10 +79,8 @@ pub fn campaign(args: &CampaignArgs) -> Result<u8, Error> {
     // Whatever option holds a path, it then starts from the file, for the runs too.
     let home = began_in.join(&args.file).with_file_name("");
     std::env::set_current_dir(&home).map_err(failed_to(format!("enter {}", home.display())))?;
-    let fallback = Fallback {
-        links: args.to.iter().cloned().collect(),
-        version: args.device_version.clone().map(Version::Stated),
-    };
+    let fallback =
+        Fallback { links: args.to.clone(), version: args.device_version.clone().map(Version::Stated) };
     let mut plan = match Plan::parse(&args.file, &text, Grammar(super::Cli::command()), &fallback) {
         Ok(plan) => plan,
         Err(mistake) => {
@@ -148,7 +146,7 @@ fn read(path: &Path) -> std::io::Result<String> {
 /// An option that has no effect is most likely a mistake.
 fn check_options(args: &CampaignArgs, plan: &Plan) -> Result<(), String> {
     let records = || plan.runs.iter().map(|run| &run.record);
-    if args.to.is_some() && records().all(|record| record.device.is_some()) {
+    if !args.to.is_empty() && records().all(|record| record.device.is_some()) {
         return Err("`--to` is for runs that name no device, but in this file all do".to_owned());
     }
     let fits_a_note = |words: &&String| {

@@ -40,7 +40,7 @@ pub fn perform<T>(
     if let Some(folder) = &args.out {
         std::fs::create_dir_all(folder).map_err(cannot_write(folder))?;
     }
-    if args.to.is_none() {
+    if args.to.is_empty() {
         tell("No `--to` was given, so this tests a built-in simulator of the model, and no real device.");
     }
     watched(|control| job(&args.target(), control))

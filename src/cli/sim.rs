@@ -9,15 +9,15 @@ use super::output::tell;
 use super::watch::watched;
 use crate::jobs::{self, Error};
 use crate::lang;
-use crate::link::{Address, Faults};
+use crate::link::{Faults, Route};
 use crate::sim::Behaviour;
 use crate::time::Nanos;
 
 #[derive(Debug, Args)]
 pub struct SimArgs {
-    /// Where to serve: udp://, tcp:// or tls://HOST:PORT, serial:PATH, pty, stdio, gateway://HOST:PORT or gateway+serial:PATH; port 0 takes a free one
+    /// Where to serve: udp://, tcp:// or tls://HOST:PORT, serial:PATH, pty, stdio, gateway://HOST:PORT or gateway+serial:PATH; port 0 takes a free one; PORT=LINK for each port of a model that has ports
     #[arg(long, value_name = "LINK", default_value = "gateway://127.0.0.1:0")]
-    pub listen: Address,
+    pub listen: Vec<Route>,
     #[command(flatten)]
     pub model: ModelArgs,
     /// Stop after this time [default: at Ctrl-C]
@@ -86,7 +86,7 @@ impl SimArgs {
 pub fn simulate(args: &SimArgs) -> Result<u8, Error> {
     let graph = args.model.load()?;
     let listening = |address| _ = writeln!(io::stdout(), "{address}");
-    let foreign = watched(|control| args.simulation().serve(&graph, &args.listen, listening, control))?;
+    let foreign = watched(|control| args.simulation().serve_on(&graph, &args.listen, listening, control))?;
     if foreign > 0 {
         tell(format!("Dropped {foreign} frames of other testers and of earlier runs."));
     }

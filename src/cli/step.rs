@@ -12,7 +12,7 @@ use super::output::{failed_to, tell};
 use super::run::{cannot_write, publish};
 use super::watch::watched_quietly;
 use crate::jobs::{self, Error, Options, Run, Target};
-use crate::link::Address;
+use crate::link::Route;
 use crate::manual::{Completions, Console};
 use crate::trace::{Archive, Recording};
 
@@ -22,7 +22,7 @@ const HISTORY_FILE: &str = ".deltick_history";
 pub struct StepArgs {
     /// The device, as for `run` [default: the model alone, whose time stands still between commands]
     #[arg(long, value_name = "LINK")]
-    to: Option<Address>,
+    to: Vec<Route>,
     #[command(flatten)]
     model: ModelArgs,
     #[command(flatten)]
@@ -51,7 +51,7 @@ pub struct StepArgs {
 }
 
 pub fn step(args: StepArgs) -> Result<u8, Error> {
-    let (graph, is_alone) = (args.model.load()?, args.to.is_none());
+    let (graph, is_alone) = (args.model.load()?, args.to.is_empty());
     args.out.iter().try_for_each(|folder| std::fs::create_dir_all(folder).map_err(cannot_write(folder)))?;
     let archive = Arc::new(Archive::new(args.out.clone(), args.record));
     let options = Options {
@@ -63,7 +63,7 @@ pub fn step(args: StepArgs) -> Result<u8, Error> {
         archive: Some(archive.clone()),
         ..Options::default()
     };
-    let (run, target) = (Run::new(&graph, &options)?, args.to.map_or(Target::Simulator, Target::Link));
+    let (run, target) = (Run::new(&graph, &options)?, Target::of(&args.to));
     if is_alone {
         let seed = run.settings().seed;
         tell(format!("This is the model alone, with seed {seed}. Its time stands still between commands."));

@@ -29,7 +29,7 @@ pub enum Manner {
 }
 
 impl Closure {
-    fn account(&self) -> String {
+    pub fn account(&self) -> String {
         match self.last_words.lines().last() {
             Some(line) => format!("{}, and its last words were \"{line}\"", self.text),
             None => self.text.clone(),

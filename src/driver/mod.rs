@@ -11,6 +11,7 @@ mod blame;
 mod closing;
 mod course;
 mod deviate;
+mod edge;
 mod flight;
 mod helm;
 mod history;

@@ -28,6 +28,8 @@ pub enum Cause {
     RunEnded,
     /// The link closed under it, as the model allows or for another's fault.
     LinkClosed,
+    /// An adapter could not apply an input.
+    Refused,
     /// In a capture, the transaction may have begun before the first packet.
     Midway,
     /// In a trace, it turns on a secret value that was not kept.
@@ -47,6 +49,7 @@ impl Cause {
             Self::TooManyStates => "too_many_states",
             Self::RunEnded => "run_ended",
             Self::LinkClosed => "link_closed",
+            Self::Refused => "refused",
             Self::Midway => "midway",
             Self::Secret => "secret",
             Self::Forbidden => "forbidden",

@@ -1,5 +1,6 @@
 //! Joins a driver to its device, whichever way leads there.
 
+use std::cell::Cell;
 use std::fmt;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
@@ -9,7 +10,7 @@ use deltick_adapter::Options;
 
 use super::{Control, Error, channels};
 use crate::driver::{Driver, Ending, Tally};
-use crate::link::{Address, Endpoint, Link, SerialLink, Tuning, UdpLink};
+use crate::link::{Address, Endpoint, Link, Route, SerialLink, Tuning, UdpLink};
 use crate::runtime::{self, DirectTester, GatewayHost, GatewayTester, MemoryLink};
 use crate::sim::{Behaviour, Device, Player};
 
@@ -17,14 +18,28 @@ use crate::sim::{Behaviour, Device, Player};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Target {
     Link(Address),
+    /// A link for each port of the model.
+    Ports(Vec<Route>),
     /// The model itself, played behind a gateway in this process.
     Simulator,
+}
+
+impl Target {
+    /// What the values of `--to` name.
+    pub fn of(routes: &[Route]) -> Self {
+        match routes {
+            [] => Self::Simulator,
+            [Route { port: None, address }] => Self::Link(address.clone()),
+            _ => Self::Ports(routes.to_vec()),
+        }
+    }
 }
 
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Link(address) => address.fmt(f),
+            Self::Ports(routes) => f.write_str(&Route::join(routes)),
             Self::Simulator => f.write_str(crate::trace::SIMULATOR),
         }
     }
@@ -36,8 +51,18 @@ pub fn test<'g>(
     new_driver: impl Fn() -> Driver<'g>,
     control: &Control,
 ) -> Result<Tally, Error> {
+    let first = new_driver();
+    let (has_ports, first) = (!first.graph().model.ports.is_empty(), Cell::new(Some(first)));
+    let new_driver = || first.take().unwrap_or_else(&new_driver);
     let tally = match target {
         Target::Simulator => with_simulator(new_driver(), control),
+        Target::Ports(routes) => channels::over_ports(routes, new_driver(), control),
+        Target::Link(address) if has_ports && !address.is_gateway() => {
+            channels::over_ports(&[Route { port: None, address: address.clone() }], new_driver(), control)
+        }
+        Target::Link(Address::Torx { command, is_marked }) => {
+            channels::through_adapter(command, *is_marked, new_driver(), control)
+        }
         Target::Link(Address::Udp(endpoint)) => at_each_address(endpoint, |remote, local| {
             let driver = new_driver();
             if endpoint.has_own_port() {
@@ -62,7 +87,10 @@ pub fn test<'g>(
         }),
         Target::Link(stream) => channels::over_stream(stream, new_driver(), control),
     };
-    tally.map_err(|cause| Error::Link { link: target.to_string(), cause })
+    tally.map_err(|cause| match target {
+        Target::Ports(_) => Error::Usage(cause.to_string()),
+        _ => Error::Link { link: target.to_string(), cause },
+    })
 }
 
 pub fn refuse_keyless_crowd(driver: &Driver<'_>) -> io::Result<()> {

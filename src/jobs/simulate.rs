@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 
 use super::{Control, Error, channels, reject};
 use crate::explorer::Graph;
-use crate::link::{Address, Endpoint, Faults, FaultyLink, Link, SerialLink, Tuning, UdpLink};
+use crate::link::{Address, Endpoint, Faults, FaultyLink, Link, Route, SerialLink, Tuning, UdpLink};
 use crate::model::Way;
 use crate::runtime::{self, ChannelHost, GatewayHost, Hosting, Party};
 use crate::sim::{Behaviour, Device, Player};
@@ -53,6 +53,35 @@ impl Simulation {
         };
         reject(graph, player.fault().map(|fault| fault.diagnostic()).into_iter().collect())?;
         Ok(foreign)
+    }
+
+    /// Serves on one link, or on one for each port of the model. Tells `listening` the routes that lead there.
+    pub fn serve_on(
+        &self,
+        graph: &Graph,
+        routes: &[Route],
+        mut listening: impl FnMut(Route),
+        control: &Control,
+    ) -> Result<u64, Error> {
+        if let [Route { port: None, address }] = routes
+            && (graph.model.ports.is_empty() || address.is_gateway())
+        {
+            return self.serve(graph, address, |address| listening(Route { port: None, address }), control);
+        }
+        reject(graph, wire::missing_layouts(&graph.model))?;
+        let failed = |cause: io::Error| Error::Usage(cause.to_string());
+        if self.faults != Faults::default() {
+            return Err(Error::Usage(
+                "the links of ports do not lose, repeat, swap or delay messages".to_owned(),
+            ));
+        }
+        let (mut link, hosting, wiring, found_at) =
+            channels::host_on_ports(&graph.model, routes).map_err(failed)?;
+        found_at.into_iter().for_each(listening);
+        let mut host = ChannelHost::wired(Player::new(graph, self.behaviour), hosting, false, wiring);
+        runtime::run(&mut link, &mut host, self.stopper(control)).map_err(failed)?;
+        reject(graph, host.device.fault().map(|fault| fault.diagnostic()).into_iter().collect())?;
+        host.failure.map_or(Ok(0), |reason| Err(Error::Usage(reason)))
     }
 
     fn on_stream<D: Device>(

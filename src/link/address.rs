@@ -17,6 +17,11 @@ pub enum Address {
     Serial(SerialLine),
     /// A program and its arguments.
     Exec(Vec<String>),
+    /// The command of a TorX adapter, and whether it is known to want a `?` before each input.
+    Torx {
+        command: Vec<String>,
+        is_marked: bool,
+    },
     /// For a simulator: a new pseudo-terminal, and its own standard input and output.
     PseudoTerminal(SerialLine),
     Stdio,
@@ -103,17 +108,15 @@ impl FromStr for Address {
                 line(None, &LINE_OPTIONS).map(Self::PseudoTerminal)
             }
             ("stdio", _) if rest.is_empty() => Ok(Self::Stdio),
-            ("exec", _) => match shlex::split(rest) {
-                Some(words) if !words.is_empty() => Ok(Self::Exec(words)),
-                Some(_) => Err("give a command, as in `exec:./device --fast`".to_owned()),
-                None => Err("a quote in the command is not closed".to_owned()),
-            },
+            ("exec", _) => command(rest).map(Self::Exec),
+            (scheme @ ("torx" | "torx+marked"), _) => {
+                Ok(Self::Torx { command: command(rest)?, is_marked: scheme != "torx" })
+            }
             ("gateway", Some(rest)) => rest.parse().map(Self::Gateway),
             ("gateway+serial", path) => line(path, &LINE_OPTIONS[..1]).map(Self::SerialGateway),
-            ("torx", _) => Err("this version of deltick has no `torx` links".to_owned()),
             _ => Err(
                 "write a link as `udp://HOST:PORT`, `tcp://HOST:PORT`, `tls://HOST:PORT`, `serial:PATH`, \
-                      `exec:COMMAND`, `gateway://HOST:PORT` or `gateway+serial:PATH`"
+                      `exec:COMMAND`, `torx:COMMAND`, `gateway://HOST:PORT` or `gateway+serial:PATH`"
                     .to_owned(),
             ),
         }
@@ -121,6 +124,10 @@ impl FromStr for Address {
 }
 
 impl Address {
+    pub fn is_gateway(&self) -> bool {
+        matches!(self, Self::Gateway(_) | Self::SerialGateway(_))
+    }
+
     /// Its place on a network, if it has one.
     pub fn endpoint(&self) -> Option<&Endpoint> {
         match self {
@@ -129,6 +136,14 @@ impl Address {
             }
             _ => None,
         }
+    }
+}
+
+fn command(text: &str) -> Result<Vec<String>, String> {
+    match shlex::split(text) {
+        Some(words) if !words.is_empty() => Ok(words),
+        Some(_) => Err("give a command, as in `exec:./device --fast`".to_owned()),
+        None => Err("a quote in the command is not closed".to_owned()),
     }
 }
 
@@ -273,6 +288,11 @@ fn resolve(place: &str) -> io::Result<Vec<SocketAddr>> {
     Ok(found.collect())
 }
 
+/// As a shell would take them.
+pub(super) fn joined(words: &[String]) -> String {
+    shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
+}
+
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -281,9 +301,9 @@ impl fmt::Display for Address {
                 write!(f, "{}://{}{query}", if tls.is_some() { "tls" } else { "tcp" }, endpoint.place)
             }
             Self::Serial(line) => write!(f, "serial:{}{}", line.path, line.query),
-            Self::Exec(words) => {
-                write!(f, "exec:{}", shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default())
-            }
+            Self::Exec(words) => write!(f, "exec:{}", joined(words)),
+            Self::Torx { command, is_marked: false } => write!(f, "torx:{}", joined(command)),
+            Self::Torx { command, is_marked: true } => write!(f, "torx+marked:{}", joined(command)),
             Self::PseudoTerminal(line) => write!(f, "pty{}", line.query),
             Self::Stdio => f.write_str("stdio"),
             Self::Gateway(endpoint) => write!(f, "gateway://{}", endpoint.place),

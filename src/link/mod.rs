@@ -9,6 +9,7 @@ mod faulty;
 mod notice;
 mod parcels;
 mod query;
+mod route;
 mod serial;
 mod udp;
 mod wait;
@@ -21,6 +22,7 @@ pub use clock::WallOffset;
 pub use faulty::{Faults, FaultyLink};
 pub use notice::{Arrival, Notice, Order, SECOND_PORT};
 pub use parcels::Parcels;
+pub use route::{Bundling, Route};
 pub use serial::SerialLink;
 pub use udp::{Tuning, UdpLink};
 

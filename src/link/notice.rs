@@ -45,7 +45,7 @@ pub enum Notice {
 /// Carried out after the datagrams of the same batch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Order {
-    /// Opens a channel under this number, in place of any that has it.
+    /// Opens a bundle of channels from this number on, in place of any that has it.
     Open,
     /// Ends the sending half. This is delivered like a message.
     Shut,

@@ -1,6 +1,6 @@
 //! A device at the far end of a link of channels. Each channel is a peer of its own.
 
-use super::Party;
+use super::{Party, Wiring};
 use crate::link::{Batch, Datagram, Notice, Order, Peer};
 use crate::model::Way;
 use crate::sim::Device;
@@ -10,8 +10,8 @@ use crate::wire;
 /// How long a device may go on sending once the other end has closed its half.
 const LAST_WORDS: Nanos = Nanos::seconds(2);
 
-/// When the host opens a channel.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// When the host opens a channel. Of several links, the one that allows the least decides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Hosting {
     /// It always awaits one more.
     Many,
@@ -43,6 +43,7 @@ pub struct ChannelHost<D> {
     vacant: Vec<Peer>,
     /// Channels that one side has closed, and until when the device may still send on them.
     leaving: Vec<(Peer, Time)>,
+    marked: Vec<u8>,
     is_done: bool,
 }
 
@@ -50,9 +51,14 @@ pub struct ChannelHost<D> {
 struct Post {
     batch: Batch,
     channels: Vec<Channel>,
+    wiring: Wiring,
 }
 
 impl Post {
+    fn order(&mut self, peer: Peer, order: Order) {
+        self.batch.orders.push((self.wiring.bundling.peer(peer, 0), order));
+    }
+
     #[inline]
     fn add(&mut self, bytes: &[u8], peer: Peer) {
         let (way, bytes) = wire::unmark(bytes);
@@ -62,6 +68,7 @@ impl Post {
             }
             (channel.is_shut, channel.undelivered) = (way == Way::Close, channel.undelivered + 1);
         }
+        let peer = self.wiring.bundling.peer(peer, self.wiring.link_of(way));
         match way {
             Way::Close => self.batch.orders.push((peer, Order::Shut)),
             Way::Main | Way::Second | Way::Port(_) => self.batch.push_in_order(bytes, peer),
@@ -71,15 +78,21 @@ impl Post {
 
 impl<D: Device> ChannelHost<D> {
     pub fn new(device: D, hosting: Hosting, hears_close: bool) -> Self {
+        Self::wired(device, hosting, hears_close, Wiring::default())
+    }
+
+    /// A peer of the device is then a bundle of channels, one on each link.
+    pub fn wired(device: D, hosting: Hosting, hears_close: bool, wiring: Wiring) -> Self {
         let mut host = Self {
             device,
             failure: None,
             hosting,
             hears_close,
             now: Time::ZERO,
-            post: Post::default(),
+            post: Post { wiring, ..Post::default() },
             vacant: Vec::new(),
             leaving: Vec::new(),
+            marked: Vec::new(),
             is_done: false,
         };
         if hosting != Hosting::Datagrams {
@@ -94,7 +107,7 @@ impl<D: Device> ChannelHost<D> {
             self.post.channels.len() as Peer - 1
         });
         self.post.channels[peer as usize] = Channel::default();
-        self.post.batch.orders.push((peer, Order::Open));
+        self.post.order(peer, Order::Open);
     }
 
     fn leave(&mut self, peer: Peer, after: Nanos) {
@@ -112,7 +125,7 @@ impl<D: Device> ChannelHost<D> {
         while let Some(index) = self.leaving.iter().position(|it| has_left(it, self)) {
             let (peer, _) = self.leaving.swap_remove(index);
             self.device.disconnect(peer);
-            self.post.batch.orders.push((peer, Order::Drop));
+            self.post.order(peer, Order::Drop);
             self.vacant.push(peer);
             match self.hosting {
                 Hosting::Again => self.open(),
@@ -133,12 +146,15 @@ impl<D: Device> Party for ChannelHost<D> {
 
     #[inline]
     fn receive(&mut self, Datagram { bytes, peer, .. }: Datagram<'_>) {
+        let (peer, bytes) = self.post.wiring.received(peer, bytes, &mut self.marked);
         self.device.input(bytes, peer, self.now, &mut |bytes, peer| self.post.add(bytes, peer));
     }
 
     fn notice(&mut self, notice: &Notice) {
+        let bundling = self.post.wiring.bundling;
         match *notice {
             Notice::Delivered { peer, count, .. } => {
+                let (peer, _) = bundling.split(peer);
                 let channel = &mut self.post.channels[peer as usize];
                 channel.undelivered = channel.undelivered.saturating_sub(count);
                 if channel.is_shut && self.hosting == Hosting::Once {
@@ -146,6 +162,7 @@ impl<D: Device> Party for ChannelHost<D> {
                 }
             }
             Notice::Opened { peer, .. } => {
+                let (peer, _) = bundling.split(peer);
                 self.device.connect(peer, self.now);
                 self.begin_turn(self.now, None);
                 if self.hosting == Hosting::Many {
@@ -158,6 +175,7 @@ impl<D: Device> Party for ChannelHost<D> {
             Notice::Unopened(_) => self.open(),
             Notice::Damaged { .. } => {}
             Notice::Closed { peer, .. } => {
+                let (peer, _) = bundling.split(peer);
                 if self.hears_close {
                     let mut close = Vec::new();
                     wire::mark(Way::Close, &mut close);

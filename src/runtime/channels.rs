@@ -4,9 +4,10 @@
 
 use std::collections::VecDeque;
 
-use super::{LARGEST_BATCH, Party};
+use super::in_order::InOrder;
+use super::{LARGEST_BATCH, Party, Wiring};
 use crate::agenda::Agenda;
-use crate::driver::{Driver, Linkage, Outlet, SessionId};
+use crate::driver::{Closure, Driver, Linkage, Manner, Outlet, SessionId};
 use crate::judge::Sent;
 use crate::link::{Batch, Datagram, Notice, Order, Peer, SECOND_PORT, Trouble};
 use crate::model::Way;
@@ -23,6 +24,10 @@ pub struct ChannelTester<'g> {
     starting_until: Vec<Time>,
     /// When the next part of each refinement under way is due.
     delayed: Agenda,
+    /// How long a device that starts slowly may take until it is first heard.
+    grace: Nanos,
+    /// The bundles of which a channel has closed, while the others may still bring what was sent before.
+    closing: Vec<(Peer, Closure, Window)>,
     marked: Vec<u8>,
 }
 
@@ -36,8 +41,11 @@ enum Shared {
 struct Post {
     /// `None` if each session has its own channel.
     shared: Option<Shared>,
-    /// The session of each input that has yet to leave on the shared channel.
-    leaving: VecDeque<SessionId>,
+    /// For each link, the session of each input that has yet to leave on its shared channel.
+    leaving: Vec<VecDeque<SessionId>>,
+    wiring: Wiring,
+    /// Only for a model with ports.
+    in_order: Option<InOrder>,
 }
 
 struct Outbox<'a> {
@@ -52,8 +60,7 @@ impl Outbox<'_> {
         for (_, part) in
             parts.enumerate().take_while(|(index, part)| *index == 0 || part.after == Nanos::ZERO)
         {
-            let peer = if self.post.shared.is_some() { 0 } else { session };
-            self.post.leaving.extend(self.post.shared.map(|_| session));
+            let peer = self.post.enter(session, 0);
             match wire::unmark(&part.bytes) {
                 (Way::Main | Way::Port(_), bytes) => self.batch.push_in_order(bytes, peer),
                 (Way::Second, bytes) => self.batch.push_in_order(bytes, peer | SECOND_PORT),
@@ -71,15 +78,25 @@ impl Outlet for Outbox<'_> {
 
     #[inline]
     fn send(&mut self, session: SessionId, parts: &[Box<Sent>]) {
-        self.add(session, parts.iter().map(Box::as_ref));
+        match &mut self.post.in_order {
+            Some(in_order) => in_order.add(session),
+            None => self.add(session, parts.iter().map(Box::as_ref)),
+        }
     }
 
     fn reopen(&mut self, session: SessionId) {
-        self.batch.orders.push((session, Order::Open));
+        self.batch.orders.push((self.post.wiring.bundling.peer(session, 0), Order::Open));
     }
 }
 
 impl Post {
+    /// Notes an input that leaves on a link, and gives its channel.
+    #[inline]
+    fn enter(&mut self, session: SessionId, link: usize) -> Peer {
+        self.leaving[link].extend(self.shared.map(|_| session));
+        self.wiring.bundling.peer(if self.shared.is_some() { 0 } else { session }, link)
+    }
+
     fn is_open(&self) -> bool {
         matches!(self.shared, None | Some(Shared::Open))
     }
@@ -90,37 +107,101 @@ impl<'g> ChannelTester<'g> {
         let channels = if linkage.is_own { driver.settings().sessions } else { 1 };
         Self {
             allowance: driver.settings().allowance,
+            grace: driver.settings().startup,
             driver: driver.linked(linkage),
             linkage,
             now: Time::ZERO,
-            post: Post { shared: (!linkage.is_own).then_some(Shared::Wanted), leaving: VecDeque::new() },
+            post: Post {
+                shared: (!linkage.is_own).then_some(Shared::Wanted),
+                leaving: vec![VecDeque::new()],
+                wiring: Wiring::default(),
+                in_order: None,
+            },
             starting_until: vec![Time::LONG_AGO; channels as usize],
             delayed: Agenda::default(),
+            closing: Vec::new(),
             marked: Vec::new(),
         }
     }
 
+    pub fn on_ports(mut self, wiring: Wiring, grace: Nanos) -> Self {
+        self.post.leaving.resize(wiring.links(), VecDeque::new());
+        (self.post.wiring, self.post.in_order) = (wiring, Some(InOrder::new(&self.driver)));
+        Self { grace, ..self }
+    }
+
     fn opened(&mut self, peer: Peer, within: Window) {
-        let grace = if self.linkage.starts_slowly { self.driver.settings().startup } else { Nanos::ZERO };
+        let grace = if self.linkage.starts_slowly { self.grace } else { Nanos::ZERO };
         let starts_by = within.latest + self.allowance + grace;
         self.starting_until[peer as usize] = if grace > Nanos::ZERO { starts_by } else { Time::LONG_AGO };
         self.post.shared = self.post.shared.map(|_| Shared::Open);
         self.delayed.retain(|session| self.linkage.is_own && session != peer);
+        self.closing.retain(|(bundle, ..)| *bundle != peer);
+        self.post.in_order.iter_mut().for_each(|it| it.forget(self.linkage.is_own.then_some(peer)));
         self.driver.opened(peer, Window::new(within.earliest, starts_by));
     }
 
     #[inline]
     fn delivered(&mut self, peer: Peer, count: u32, within: Window) {
+        let (peer, link) = self.post.wiring.bundling.split(peer);
         // A device that is still starting finds its input when it is ready.
         let latest = (within.latest + self.allowance).max(self.starting_until[peer as usize]);
         for _ in 0..count {
-            let session = if self.linkage.is_own { Some(peer) } else { self.post.leaving.pop_front() };
+            let session = if self.linkage.is_own { Some(peer) } else { self.post.leaving[link].pop_front() };
             let Some(session) = session else { return };
             self.driver.delivered(session, Window::new(within.earliest, latest));
-            if let Some(next) = self.driver.undelivered(session).next().filter(|it| it.after > Nanos::ZERO) {
+            if let Some(in_order) = &mut self.post.in_order {
+                in_order.delivered(session, within.latest, &self.driver);
+            } else if let Some(next) =
+                self.driver.undelivered(session).next().filter(|it| it.after > Nanos::ZERO)
+            {
                 self.delayed.push(within.latest + next.after, session);
             }
         }
+    }
+
+    fn closed(&mut self, bundle: Peer, closure: &Closure, within: Window) {
+        let wants_another = self.driver.closed(bundle, closure, self.emitted(within));
+        self.post.leaving.iter_mut().for_each(VecDeque::clear);
+        self.post.shared =
+            self.post.shared.map(|_| if wants_another { Shared::Wanted } else { Shared::Opening });
+    }
+
+    /// One port's closing may overtake another's outputs. Of a bundle's closings, the worst counts.
+    fn begin_closing(&mut self, bundle: Peer, closure: &Closure, within: Window) {
+        match self.closing.iter_mut().find(|(other, ..)| *other == bundle) {
+            Some((_, known, _)) if known.manner == Manner::Orderly => *known = closure.clone(),
+            None if self.post.is_open() => self.closing.push((bundle, closure.clone(), within)),
+            _ => {}
+        }
+    }
+
+    #[cold]
+    fn finish_closing(&mut self, quiet: Time) {
+        for (bundle, closure, within) in std::mem::take(&mut self.closing) {
+            let set = self
+                .driver
+                .state_set(bundle)
+                .filter(|_| self.linkage.is_own && self.driver.tally.outputs > 0);
+            let may_be_heard = closure.manner == Manner::Orderly
+                && set.is_some_and(|set| set.outlook().owes && !set.may_owe_nothing());
+            match quiet < within.latest || may_be_heard {
+                true => self.closing.push((bundle, closure, within)),
+                false => self.closed(bundle, &closure, within),
+            }
+        }
+    }
+
+    fn release_inputs(&mut self, batch: &mut Batch) {
+        let Some(mut in_order) = self.post.in_order.take() else { return };
+        in_order.release(&mut self.driver, |session, way, bytes| {
+            batch.push_in_order(bytes, self.post.enter(session, self.post.wiring.link_of(way)));
+        });
+        // Holding an input back is no slowness of the tester.
+        if batch.is_empty() {
+            self.driver.flushed(self.now);
+        }
+        self.post.in_order = Some(in_order);
     }
 
     fn emitted(&self, arrival: Window) -> Window {
@@ -141,14 +222,12 @@ impl Party for ChannelTester<'_> {
     }
 
     #[inline]
-    fn receive(&mut self, Datagram { mut bytes, peer, arrival }: Datagram<'_>) {
-        let (channel, emitted) = (peer & !SECOND_PORT, self.emitted(arrival));
-        if peer != channel {
-            self.marked.clear();
-            wire::mark(Way::Second, &mut self.marked);
-            self.marked.extend_from_slice(bytes);
-            bytes = &self.marked;
-        }
+    fn receive(&mut self, Datagram { bytes, peer, arrival }: Datagram<'_>) {
+        let emitted = self.emitted(arrival);
+        let (channel, bytes) = match peer & SECOND_PORT {
+            0 => self.post.wiring.received(peer, bytes, &mut self.marked),
+            _ => (peer & !SECOND_PORT, wire::marked(Way::Second, bytes, &mut self.marked)),
+        };
         let judged_before = self.driver.tally.judged_outputs;
         self.driver.output_on(channel, bytes, emitted, arrival.latest);
         // What is ignored, such as a log, may come long before the device is ready.
@@ -158,17 +237,18 @@ impl Party for ChannelTester<'_> {
     }
 
     fn notice(&mut self, notice: &Notice) {
+        let bundling = self.post.wiring.bundling;
         match *notice {
             Notice::Delivered { peer, count, within } => self.delivered(peer, count, within),
-            Notice::Opened { peer, within } => self.opened(peer, within),
+            Notice::Opened { peer, within } => self.opened(bundling.split(peer).0, within),
             Notice::Unopened(ref reason) => self.driver.unreached(reason.clone()),
-            Notice::Damaged { peer, ref bytes, damage } => self.driver.damaged(peer, bytes, damage),
-            Notice::Closed { peer, ref closure, within } => {
-                let wants_another = self.driver.closed(peer, closure, self.emitted(within));
-                self.post.leaving.clear();
-                self.post.shared =
-                    self.post.shared.map(|_| if wants_another { Shared::Wanted } else { Shared::Opening });
+            Notice::Damaged { peer, ref bytes, damage } => {
+                self.driver.damaged(bundling.split(peer).0, bytes, damage)
             }
+            Notice::Closed { peer, ref closure, within } if self.post.in_order.is_some() => {
+                self.begin_closing(bundling.split(peer).0, closure, within)
+            }
+            Notice::Closed { peer, ref closure, within } => self.closed(peer, closure, within),
         }
     }
 
@@ -179,6 +259,9 @@ impl Party for ChannelTester<'_> {
     #[inline]
     fn drained(&mut self, until: Time) {
         self.driver.quiet(until - self.allowance);
+        if !self.closing.is_empty() {
+            self.finish_closing(until - self.allowance);
+        }
     }
 
     #[inline]
@@ -192,6 +275,9 @@ impl Party for ChannelTester<'_> {
             outbox.add(session, self.driver.undelivered(session));
         }
         self.driver.fill(&mut outbox);
+        if self.post.in_order.is_some() {
+            self.release_inputs(batch);
+        }
     }
 
     #[inline]
@@ -200,7 +286,8 @@ impl Party for ChannelTester<'_> {
     }
 
     fn next_turn(&self) -> Time {
-        if self.post.is_open() { self.driver.next_wake().min(self.delayed.next()) } else { Time::NEVER }
+        let held = self.post.in_order.as_ref().map_or(self.delayed.next(), |it| it.next_turn);
+        if self.post.is_open() { self.driver.next_wake().min(held) } else { Time::NEVER }
     }
 
     fn is_done(&self) -> bool {

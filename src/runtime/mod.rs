@@ -5,7 +5,10 @@ mod channels;
 mod direct;
 mod gateway;
 mod host;
+mod in_order;
 mod memory;
+mod torx;
+mod wiring;
 
 use std::io;
 use std::ops::ControlFlow;
@@ -16,6 +19,8 @@ pub use direct::DirectTester;
 pub use gateway::GatewayTester;
 pub use host::{DirectHost, GatewayHost};
 pub use memory::MemoryLink;
+pub use torx::TorxTester;
+pub use wiring::Wiring;
 
 use crate::link::{Arrival, Batch, Datagram, Link, Notice, Trouble};
 use crate::time::{Nanos, Time, Window};

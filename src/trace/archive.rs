@@ -12,7 +12,7 @@ use super::{Error, Header, Kit, Masker, Trace, Writer};
 use crate::driver::{Incident, Recorder};
 use crate::journal::Decoder;
 use crate::judge::Kind;
-use crate::link::Address;
+use crate::link::Route;
 use crate::model::{Diagnostic, Span};
 
 /// The name of the link when there is none.
@@ -209,8 +209,8 @@ pub fn replay_command(trace: &Path, link: &str, is_virtual: bool, withheld: &[St
     let is_like_an_option = trace.to_string_lossy().starts_with('-');
     words
         .push(Path::new(if is_like_an_option { "." } else { "" }).join(trace).to_string_lossy().into_owned());
-    let link = if link.parse::<Address>().is_ok() { link } else { "LINK" };
-    words.extend(["--to".to_owned(), link.to_owned()].into_iter().filter(|_| !is_simulated));
+    let links = Route::split(link).unwrap_or_else(|| vec!["LINK".to_owned()]);
+    words.extend(links.into_iter().flat_map(|link| ["--to".to_owned(), link]).filter(|_| !is_simulated));
     words.extend(is_virtual.then(|| "--virtual".to_owned()));
     words.extend(withheld.iter().flat_map(|name| ["-D".to_owned(), format!("{name}=VALUE")]));
     shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()

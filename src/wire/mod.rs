@@ -10,6 +10,7 @@ mod ports;
 mod read;
 mod read_list;
 mod screen;
+pub mod torx;
 mod unusual;
 mod way;
 mod write;
@@ -18,7 +19,7 @@ pub use decode::{Decoded, Decoder};
 pub use encode::{constant, encode, malformed};
 pub use line::read_value;
 pub use screen::Screen;
-pub use way::{mark, unmark};
+pub use way::{mark, marked, unmark};
 
 pub use crate::model::Codec;
 

@@ -25,6 +25,14 @@ pub fn mark(way: Way, out: &mut Vec<u8>) {
     out.extend_from_slice(code);
 }
 
+/// Bytes that came this way, put together in `room`.
+pub fn marked<'r>(way: Way, bytes: &[u8], room: &'r mut Vec<u8>) -> &'r [u8] {
+    room.clear();
+    mark(way, room);
+    room.extend_from_slice(bytes);
+    room
+}
+
 /// A message's way, and the bytes that really travel.
 #[inline]
 pub fn unmark(bytes: &[u8]) -> (Way, &[u8]) {

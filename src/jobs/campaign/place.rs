@@ -6,7 +6,7 @@ use std::io;
 use std::net::{IpAddr, UdpSocket};
 
 use super::fingerprint;
-use crate::link::{Address, Endpoint};
+use crate::link::{Address, Endpoint, Route};
 
 /// How much of a remote host one device is taken to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,7 +19,7 @@ pub enum Extent {
 
 /// Names for what a link occupies. Two links to one device have a name in common, however they are spelt.
 pub fn occupied(link: &str, extent: Extent) -> Vec<String> {
-    match link.parse() {
+    match link.parse().map(|route: Route| route.address) {
         Ok(ref address) if let Some(endpoint) = Address::endpoint(address) => on_network(endpoint, extent),
         Ok(Address::Serial(line) | Address::SerialGateway(line)) => {
             let path = std::fs::canonicalize(&line.path);
@@ -32,7 +32,7 @@ pub fn occupied(link: &str, extent: Extent) -> Vec<String> {
 /// Like [`occupied`] for a device that other machines can reach too. Every machine must get the same answer, so
 /// this asks no name server.
 pub fn remote(link: &str, extent: Extent) -> Option<String> {
-    let address: Address = link.parse().ok()?;
+    let Route { address, .. } = link.parse().ok()?;
     let (host, port) = host_and_port(&address.endpoint()?.place);
     let is_loopback = host.parse().map_or(host == "localhost", |ip: IpAddr| ip.to_canonical().is_loopback());
     (!is_loopback).then(|| if extent == Extent::Host { host } else { format!("{host} {port}") })

@@ -11,6 +11,7 @@ use mio::Waker;
 use rustix::event::PollFlags;
 
 use super::Channel;
+use super::bundle::Bundle;
 use crate::link::Peer;
 use crate::link::clock::Clock;
 use crate::link::wait::wait_for;
@@ -29,11 +30,30 @@ pub trait Dial: Send + Sync + 'static {
     fn is_passive(&self) -> bool {
         false
     }
+
+    fn opening(&self) -> Opening {
+        Opening::Meeting
+    }
+
+    /// Whether it is known that the other end has no socket yet, though a channel opens without one.
+    fn is_unbound(&self) -> bool {
+        false
+    }
+}
+
+/// What it takes to open a channel.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Opening {
+    AtOnce,
+    Process,
+    /// The other end has to be there.
+    Meeting,
 }
 
 pub struct Patience<'a> {
     clock: Clock,
     until: Time,
+    length: Nanos,
     is_over: &'a AtomicBool,
 }
 
@@ -46,7 +66,11 @@ impl Patience<'_> {
         Self { until: self.until.min(self.clock.now() + length), ..*self }
     }
 
-    fn has_run_out(&self) -> bool {
+    pub(super) fn unless<'b>(&self, is_over: &'b AtomicBool) -> Patience<'b> {
+        Patience { clock: self.clock, until: self.until, length: self.length, is_over }
+    }
+
+    pub(super) fn has_run_out(&self) -> bool {
         self.is_unwanted() || self.clock.now() >= self.until
     }
 
@@ -64,14 +88,14 @@ impl Patience<'_> {
 pub struct Dialled {
     pub peer: Peer,
     pub within: Window,
-    pub result: io::Result<Channel>,
+    pub result: io::Result<Vec<Channel>>,
 }
 
-/// The number of the channel to open, and the one to dispose of before.
-type Job = (Option<Peer>, Option<Channel>);
+/// The number of the first channel to open, and those to dispose of before.
+type Job = (Option<Peer>, Vec<Channel>);
 
 struct Shared {
-    dial: Box<dyn Dial>,
+    bundle: Bundle,
     jobs: Mutex<Receiver<Job>>,
     results: Sender<Dialled>,
     waker: Waker,
@@ -89,11 +113,11 @@ pub struct Dialler {
 }
 
 impl Dialler {
-    pub fn new(dial: impl Dial, waker: Waker, clock: Clock, patience: Nanos) -> Self {
+    pub fn new(bundle: Bundle, waker: Waker, clock: Clock, patience: Nanos) -> Self {
         let ((job_sender, jobs), (results, result_receiver)) = (channel(), channel());
-        let (dial, jobs) = (Box::new(dial), Mutex::new(jobs));
+        let jobs = Mutex::new(jobs);
         Self {
-            shared: Arc::new(Shared { dial, jobs, results, waker, clock, patience, is_over: false.into() }),
+            shared: Arc::new(Shared { bundle, jobs, results, waker, clock, patience, is_over: false.into() }),
             jobs: Some(job_sender),
             results: result_receiver,
             threads: Vec::new(),
@@ -101,7 +125,7 @@ impl Dialler {
         }
     }
 
-    pub fn order(&mut self, peer: Option<Peer>, old: Option<Channel>) -> io::Result<()> {
+    pub fn order(&mut self, peer: Option<Peer>, old: Vec<Channel>) -> io::Result<()> {
         self.under_way += usize::from(peer.is_some());
         // One more than those that may be waiting, so that an old channel is closed at once.
         if self.threads.len() < MOST_THREADS.min(self.under_way + 1) {
@@ -139,30 +163,39 @@ impl Shared {
     }
 
     fn open(&self, peer: Peer) -> Dialled {
-        use ErrorKind::{AddrNotAvailable, ConnectionRefused, HostUnreachable, NetworkUnreachable, TimedOut};
-        let patience =
-            Patience { clock: self.clock, until: self.clock.now() + self.patience, is_over: &self.is_over };
-        loop {
-            let began = if self.dial.is_passive() { Time::ZERO } else { self.clock.now() };
-            let result = match self.dial.dial(&patience) {
-                Err(error) => match error.kind() {
-                    ConnectionRefused | HostUnreachable | NetworkUnreachable | AddrNotAvailable
-                    | TimedOut => {
-                        if !patience.has_run_out() {
-                            std::thread::sleep(SLICE.to_std());
-                            continue;
-                        }
-                        Err(io::Error::other(format!("{error} (waited {}; see `--startup`)", self.patience)))
-                    }
-                    _ if is_out_of_descriptors(&error) => {
-                        Err(users_error(format!("{error}; run fewer sessions, or raise `ulimit -n`")))
-                    }
-                    _ => Err(error),
-                },
-                channel => channel,
-            };
-            return Dialled { peer, within: Window::new(began, self.clock.now()), result };
-        }
+        let (clock, length) = (self.clock, self.patience);
+        let patience = Patience { clock, until: clock.now() + length, length, is_over: &self.is_over };
+        let (began, result) = match self.bundle.open(&patience) {
+            Ok((began, channels)) => (began, Ok(channels)),
+            Err(error) => (clock.now(), Err(error)),
+        };
+        Dialled { peer, within: Window::new(began, clock.now()), result }
+    }
+}
+
+/// Tries until the channel opens, or the error is one that waiting will not mend. Says from when it can
+/// have been open.
+pub(super) fn persist(dial: &dyn Dial, patience: &Patience<'_>) -> io::Result<(Time, Channel)> {
+    use ErrorKind::{AddrNotAvailable, ConnectionRefused, HostUnreachable, NetworkUnreachable, TimedOut};
+    loop {
+        let began = if dial.is_passive() { Time::ZERO } else { patience.clock.now() };
+        let error = match dial.dial(patience) {
+            Ok(channel) => return Ok((began, channel)),
+            Err(error) => error,
+        };
+        return Err(match error.kind() {
+            ConnectionRefused | HostUnreachable | NetworkUnreachable | AddrNotAvailable | TimedOut => {
+                if !patience.has_run_out() {
+                    std::thread::sleep(SLICE.to_std());
+                    continue;
+                }
+                io::Error::other(format!("{error} (waited {}; see `--startup`)", patience.length))
+            }
+            _ if is_out_of_descriptors(&error) => {
+                users_error(format!("{error}; run fewer sessions, or raise `ulimit -n`"))
+            }
+            _ => error,
+        });
     }
 }
 

@@ -1,10 +1,12 @@
 //! A link of numbered channels that come and go: connections, child processes, serial lines and UDP sockets.
 
+mod bundle;
 mod dialler;
 mod line;
 mod news;
 mod outflow;
 mod process;
+mod serving;
 mod sockets;
 mod stream;
 mod system;
@@ -22,16 +24,18 @@ use rustix::event::PollFlags;
 pub use self::dialler::Dial;
 pub use self::line::{LineDial, StdioDial};
 pub use self::process::ProcessDial;
+pub use self::serving::ServingDial;
 pub use self::sockets::SocketDial;
 pub use self::tcp::TcpDial;
 
+use self::bundle::Bundle;
 use self::dialler::{Dialled, Dialler};
 use self::news::News;
 use self::sockets::Sockets;
 use self::stream::Stream;
 use super::clock::{Clock, WallOffset};
 use super::wait::{wait_for, wake_punctually};
-use super::{Arrival, Batch, Datagram, Link, Notice, Order, Peer, Receipt, SECOND_PORT, Trouble};
+use super::{Arrival, Batch, Bundling, Datagram, Link, Notice, Order, Peer, Receipt, SECOND_PORT, Trouble};
 use crate::time::{Nanos, Time, Window};
 use crate::wire::framing::Framing;
 
@@ -48,6 +52,14 @@ pub enum Channel {
     Sockets(Sockets),
 }
 
+/// One of the links whose channels open and close together.
+pub struct Strand {
+    /// For errors, if there are several.
+    pub name: String,
+    pub dial: Box<dyn Dial>,
+    pub framing: Framing,
+}
+
 #[derive(Default)]
 struct Slot {
     channel: Option<Channel>,
@@ -61,7 +73,9 @@ struct Slot {
 struct Context {
     clock: Clock,
     offset: WallOffset,
-    framing: Framing,
+    bundling: Bundling,
+    /// For each link of a bundle.
+    framings: Vec<Framing>,
     /// How long the other end may take no input.
     patience: Nanos,
     buffer: Vec<u8>,
@@ -88,7 +102,14 @@ pub struct ChannelLink {
 
 impl ChannelLink {
     /// No channel opens until it is ordered. Each may take `patience` for that.
-    pub fn new(dial: impl Dial, framing: Framing, patience: Nanos) -> io::Result<Self> {
+    pub fn new(dial: Box<dyn Dial>, framing: Framing, patience: Nanos) -> io::Result<Self> {
+        Self::bundled(vec![Strand { name: String::new(), dial, framing }], patience)
+    }
+
+    /// Each order is for one channel on every strand, and each is told to have opened once all have.
+    pub fn bundled(strands: Vec<Strand>, patience: Nanos) -> io::Result<Self> {
+        let (dials, framings): (Vec<_>, Vec<_>) =
+            strands.into_iter().map(|it| ((it.name, it.dial), it.framing)).unzip();
         wake_punctually();
         system::allow_many_descriptors();
         let (poll, clock) = (Poll::new()?, Clock::start());
@@ -98,13 +119,14 @@ impl ChannelLink {
             context: Context {
                 clock,
                 offset,
-                framing,
+                bundling: Bundling::of(framings.len()),
+                framings,
                 patience,
                 buffer,
                 news: News::default(),
                 trouble: Trouble::default(),
             },
-            dialler: Dialler::new(dial, Waker::new(poll.registry(), DIALLER)?, clock, patience),
+            dialler: Dialler::new(Bundle::new(dials), Waker::new(poll.registry(), DIALLER)?, clock, patience),
             poll,
             events: Events::with_capacity(16),
             unread: Vec::new(),
@@ -169,14 +191,22 @@ impl ChannelLink {
     }
 
     fn adopt(&mut self, Dialled { peer, within, result }: Dialled) -> io::Result<()> {
-        let channel = match result {
-            Ok(channel) => channel,
+        let channels = match result {
+            Ok(channels) => channels,
             Err(error) if error.kind() == ErrorKind::InvalidInput => return Err(error),
             Err(error) => {
                 self.context.news.first(Notice::Unopened(error.to_string()));
                 return Ok(());
             }
         };
+        (peer..)
+            .zip(channels)
+            .try_for_each(|(peer, channel)| self.register(peer, channel, within.earliest))?;
+        self.context.news.first(Notice::Opened { peer, within });
+        Ok(())
+    }
+
+    fn register(&mut self, peer: Peer, channel: Channel, since: Time) -> io::Result<()> {
         for (descriptor, aside) in channel.descriptors().into_iter().zip([0, ASIDE]) {
             let aside = if matches!(channel, Channel::Stream(_)) { aside } else { 0 };
             if let Some(descriptor) = descriptor {
@@ -185,8 +215,7 @@ impl ChannelLink {
             }
         }
         self.slots[peer as usize].channel = Some(channel);
-        Self::mark_unread(&mut self.slots, &mut self.unread, peer, within.earliest);
-        self.context.news.first(Notice::Opened { peer, within });
+        Self::mark_unread(&mut self.slots, &mut self.unread, peer, since);
         Ok(())
     }
 
@@ -214,7 +243,8 @@ impl ChannelLink {
             }
             has_more
         });
-        drained - self.stream(0).map_or(Nanos::ZERO, |stream| stream.lag())
+        let first_bundle = 0..self.context.framings.len() as Peer;
+        drained - first_bundle.filter_map(|peer| Some(self.stream(peer)?.lag())).max().unwrap_or_default()
     }
 
     fn flush(&mut self) {
@@ -229,16 +259,18 @@ impl ChannelLink {
     }
 
     fn replace(&mut self, peer: Peer, opens: bool) -> io::Result<()> {
-        if peer as usize >= self.slots.len() {
-            self.slots.resize_with(peer as usize + 1, Slot::default);
+        let bundle = peer as usize..peer as usize + self.context.framings.len();
+        if bundle.end > self.slots.len() {
+            self.slots.resize_with(bundle.end, Slot::default);
             // With room for every descriptor, one poll shows all that are ready.
             if self.events.capacity() <= 2 * self.slots.len() {
                 self.events = Events::with_capacity(4 * self.slots.len());
             }
         }
-        let mut old = std::mem::take(&mut self.slots[peer as usize]).channel;
-        self.unread.retain(|&it| it != peer);
-        self.sending.retain(|&it| it != peer);
+        let mut old: Vec<Channel> =
+            self.slots[bundle.clone()].iter_mut().filter_map(|slot| std::mem::take(slot).channel).collect();
+        self.unread.retain(|&it| !bundle.contains(&(it as usize)));
+        self.sending.retain(|&it| !bundle.contains(&(it as usize)));
         for descriptor in old.iter().flat_map(Channel::descriptors).flatten() {
             self.poll.registry().deregister(&mut SourceFd(&descriptor.as_raw_fd()))?;
         }
@@ -253,6 +285,11 @@ impl Channel {
             Self::Stream(stream) => stream.descriptors(),
             Self::Sockets(sockets) => sockets.descriptors(),
         }
+    }
+
+    /// How its process has ended, if it has.
+    fn failure(&mut self) -> Option<String> {
+        if let Self::Stream(stream) = self { stream.process()?.failure() } else { None }
     }
 
     /// Asks a process to end. Dropping the channel then waits for that.
@@ -313,7 +350,7 @@ impl Link for ChannelLink {
             let peer = group.peer & !SECOND_PORT;
             match self.slots.get_mut(peer as usize).and_then(|slot| slot.channel.as_mut()) {
                 Some(Channel::Stream(stream)) => {
-                    group.datagrams().try_for_each(|bytes| stream.queue(bytes, &self.context))?;
+                    group.datagrams().try_for_each(|bytes| stream.queue(bytes, peer, &self.context))?;
                     self.mark_sending(peer);
                 }
                 Some(Channel::Sockets(sockets)) => sockets.send(group, &mut self.context),

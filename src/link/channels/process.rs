@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitIdStatus, kill_process_group, waitid};
 
 use super::Channel;
-use super::dialler::{Dial, Patience, users_error};
+use super::dialler::{Dial, Opening, Patience, users_error};
 use super::stream::{Medium, Stream};
 use crate::driver::{Closure, Manner};
 
@@ -19,13 +19,25 @@ const TO_LEAVE: Duration = Duration::from_millis(100);
 const TO_DIE: Duration = Duration::from_millis(500);
 const KEPT_ERROR_BYTES: usize = 2048;
 
-/// The program and its arguments.
-pub struct ProcessDial(pub Vec<String>);
+pub struct ProcessDial {
+    /// The program and its arguments.
+    command: Vec<String>,
+    /// Set besides the variables that it inherits.
+    pub environment: Vec<(&'static str, String)>,
+}
+
+impl ProcessDial {
+    pub fn new(command: &[String]) -> Self {
+        Self { command: command.to_vec(), environment: Vec::new() }
+    }
+}
 
 impl Dial for ProcessDial {
     fn dial(&self, _: &Patience<'_>) -> io::Result<Channel> {
-        let (program, arguments) = self.0.split_first().ok_or_else(|| users_error("the command is empty"))?;
+        let (program, arguments) =
+            self.command.split_first().ok_or_else(|| users_error("the command is empty"))?;
         let mut command = Command::new(program);
+        command.envs(self.environment.iter().cloned());
         command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         // In a group of its own, Ctrl-C does not look like its crash, and its own children can be ended with it.
         let mut child = command
@@ -40,6 +52,10 @@ impl Dial for ProcessDial {
         let process = Process { child, errors, last_errors: Vec::new(), exit_expected_since: None };
         rustix::io::ioctl_fionbio(&process.errors, true)?;
         Stream::new(output, Some(input.into()), Medium::Process(process)).map(Channel::from)
+    }
+
+    fn opening(&self) -> Opening {
+        Opening::Process
     }
 }
 
@@ -69,6 +85,13 @@ impl Process {
     fn status(&self) -> Option<WaitIdStatus> {
         let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
         waitid(WaitId::Pid(Pid::from_child(&self.child)), options).ok()?
+    }
+
+    /// For a process that is still starting: how it has ended, if it has.
+    pub fn failure(&mut self) -> Option<String> {
+        let mut buffer = [0; KEPT_ERROR_BYTES];
+        self.read_errors(&mut buffer);
+        self.status().and_then(|_| self.closure(&mut buffer)).map(|closure| closure.account())
     }
 
     /// Why its output has ended, or `None` if that is not known yet.

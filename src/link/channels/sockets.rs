@@ -10,7 +10,7 @@ use std::time::Instant;
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use super::dialler::{Dial, Patience, users_error};
+use super::dialler::{Dial, Opening, Patience, users_error};
 use super::{Channel, Context, system};
 use crate::link::batch::Group;
 use crate::link::udp::refusal;
@@ -22,6 +22,7 @@ const LARGEST_DATAGRAM: usize = 1 << 16;
 /// The most datagrams in one turn, so that a babbling device cannot hold up the others.
 const MOST_READS: usize = 64;
 
+#[derive(Default)]
 struct Ports {
     /// When each was last left.
     left_at: Mutex<HashMap<u16, Instant>>,
@@ -103,9 +104,18 @@ impl Dial for SocketDial {
             remote: self.remote,
             is_connected: !self.rules.follows,
             awaits_port: self.rules.follows,
+            answers_anyone: false,
             drops: 0,
             ports: self.ports.clone(),
         }))
+    }
+
+    fn opening(&self) -> Opening {
+        Opening::AtOnce
+    }
+
+    fn is_unbound(&self) -> bool {
+        self.is_same_host && system::is_udp_port_free(self.remote.port())
     }
 }
 
@@ -116,11 +126,26 @@ pub struct Sockets {
     is_connected: bool,
     /// Whether the first reply is still to tell the device's port.
     awaits_port: bool,
+    /// Whether outputs go to whoever sent the last datagram, as a simulator's do.
+    answers_anyone: bool,
     drops: u32,
     ports: Arc<Ports>,
 }
 
 impl Sockets {
+    pub(super) fn serving(socket: UdpSocket, tester: SocketAddr) -> io::Result<Self> {
+        Ok(Self {
+            is_connected: socket.peer_addr().is_ok(),
+            main: stamped(socket)?,
+            second: None,
+            remote: tester,
+            awaits_port: false,
+            answers_anyone: true,
+            drops: 0,
+            ports: Arc::default(),
+        })
+    }
+
     fn all(&self) -> impl Iterator<Item = &UdpSocket> {
         std::iter::once(&self.main).chain(&self.second)
     }
@@ -142,6 +167,9 @@ impl Sockets {
             let socket = self.second.as_ref().filter(|_| side == 1).unwrap_or(&self.main);
             match socket.recv_from(&mut context.buffer[used..]) {
                 Ok((length, from)) => {
+                    if self.answers_anyone {
+                        self.remote = from;
+                    }
                     let is_expected = from.port() == self.remote.port() || self.awaits_port;
                     if self.is_connected && side == 0 || from.ip() == self.remote.ip() && is_expected {
                         found.push((
@@ -179,7 +207,11 @@ impl Sockets {
     pub(super) fn send(&mut self, group: &Group, context: &mut Context) {
         let before = context.clock.now();
         // A port that the device has given up may have passed to another session, which must not hear this.
-        let is_gone = self.ports.is_ours[usize::from(self.remote.port())].load(Ordering::Relaxed);
+        let is_gone = self
+            .ports
+            .is_ours
+            .get(usize::from(self.remote.port()))
+            .is_some_and(|it| it.load(Ordering::Relaxed));
         for bytes in group.datagrams().filter(|_| !is_gone) {
             let attempt = || match self.second.as_ref().filter(|_| group.peer & SECOND_PORT != 0) {
                 Some(second) => second.send_to(bytes, self.remote),
@@ -203,7 +235,7 @@ impl Drop for Sockets {
             if let Ok(mut left) = self.ports.left_at.lock() {
                 left.insert(port, Instant::now());
             }
-            self.ports.is_ours[usize::from(port)].store(false, Ordering::Relaxed);
+            self.ports.is_ours.get(usize::from(port)).inspect(|it| it.store(false, Ordering::Relaxed));
         }
     }
 }

@@ -111,6 +111,10 @@ impl Stream {
         })
     }
 
+    pub(super) fn process(&mut self) -> Option<&mut Process> {
+        if let Medium::Process(process) = &mut self.medium { Some(process) } else { None }
+    }
+
     pub(super) fn read_aside(&mut self, buffer: &mut [u8]) {
         if let Medium::Process(process) = &mut self.medium {
             process.read_errors(buffer);
@@ -145,8 +149,8 @@ impl Stream {
             (_, Err(error)) => Err(error),
         };
         let Some(closure) = self.closure(ending, &mut context.buffer) else { return true };
-        self.splitter
-            .finish(&context.framing, |frame| report(frame, peer, within, Nanos::ZERO, &mut context.news));
+        let framing = &context.framings[context.bundling.split(peer).1];
+        self.splitter.finish(framing, |frame| report(frame, peer, within, Nanos::ZERO, &mut context.news));
         self.is_closed = true;
         context.news.next(Notice::Closed { peer, closure, within });
         false
@@ -165,7 +169,8 @@ impl Stream {
         within: Window,
         context: &mut Context,
     ) -> io::Result<bool> {
-        let (byte_time, Context { framing, buffer, news, .. }) = (self.byte_time(), context);
+        let (byte_time, Context { bundling, framings, buffer, news, .. }) = (self.byte_time(), context);
+        let framing = &framings[bundling.split(peer).1];
         let mut split = |bytes: &mut [u8]| {
             self.splitter.split(framing, bytes, |frame| report(frame, peer, within, byte_time, news));
         };
@@ -216,15 +221,17 @@ impl Stream {
     }
 
     #[inline]
-    pub(super) fn queue(&mut self, message: &[u8], context: &Context) -> io::Result<()> {
+    pub(super) fn queue(&mut self, message: &[u8], peer: Peer, context: &Context) -> io::Result<()> {
         if self.sending != Sending::Open {
             return Ok(());
         }
         self.begin_to_send(|| context.clock.now());
         let write = |out: &mut Vec<u8>| {
-            framing::write(&context.framing, message, out).map_err(|reason| {
-                users_error(format!("a message of {} bytes cannot be framed: {reason}", message.len()))
-            })
+            framing::write(&context.framings[context.bundling.split(peer).1], message, out).map_err(
+                |reason| {
+                    users_error(format!("a message of {} bytes cannot be framed: {reason}", message.len()))
+                },
+            )
         };
         match &mut self.tls {
             Some(tls) => tls.queue(write, &mut self.outflow),

@@ -39,6 +39,14 @@ mod linux {
         count as usize
     }
 
+    /// Read from the kernel's tables, since binding the port to find out could take it from under the device.
+    pub fn is_udp_port_free(port: u16) -> bool {
+        let table = |name| std::fs::read_to_string(format!("/proc/net/{name}"));
+        let suffix = format!(":{port:04X}");
+        let is_bound = |line: &str| line.split_whitespace().nth(1).is_some_and(|it| it.ends_with(&suffix));
+        table("udp").is_ok_and(|four| !(four + &table("udp6").unwrap_or_default()).lines().any(is_bound))
+    }
+
     pub fn acknowledge_now(socket: &File) {
         let _ = rustix::net::sockopt::set_tcp_quickack(socket, true);
     }
@@ -60,6 +68,10 @@ mod other {
 
     pub fn unsent_bytes(_: &File) -> usize {
         0
+    }
+
+    pub fn is_udp_port_free(_: u16) -> bool {
+        false
     }
 
     pub fn acknowledge_now(_: &File) {}
