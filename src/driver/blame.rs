@@ -113,6 +113,7 @@ impl Driver<'_> {
             return self.fail_session(id, kind, report, mismatch, Some(window));
         }
         if self.tally.outputs == 0
+            && !self.links.kind.confirms_inputs
             && (!self.settings.lossy || self.course.has_tried_for(self.now, LISTEN_ON * 3))
         {
             return self.never_answered();

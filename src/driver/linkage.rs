@@ -19,6 +19,8 @@ pub struct Linkage {
     pub starts_slowly: bool,
     /// Whether a new link leads to a new device, which needs no reset.
     pub makes_device: bool,
+    /// Whether it confirms that an input has reached the device, which may then fail without ever having answered.
+    pub confirms_inputs: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -137,7 +137,13 @@ impl Shrunk {
                     (time - *began.get_or_insert(time)).as_millis(),
                     trace::show(&decoders[usize::from(is_input)], &message),
                 );
-                self.messages.push(Listed { ms, session, is_input, text, hex: trace::hex(message.bytes) });
+                self.messages.push(Listed {
+                    ms,
+                    session,
+                    is_input,
+                    text,
+                    hex: trace::hex(crate::wire::unmark(message.bytes).1),
+                });
             }
         }
         let (header, withheld) = (&trace.header, &graph.model.origin.withheld_constants);

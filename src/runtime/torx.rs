@@ -92,7 +92,12 @@ impl<'g> TorxTester<'g> {
         let (is_own, is_untimed) = (driver.graph().model.key.is_none(), is_untimed(driver.graph()));
         Self {
             allowance: if is_untimed { Nanos::ZERO } else { driver.settings().allowance },
-            driver: driver.linked(Linkage { is_own, is_reliable: true, ..Linkage::default() }),
+            driver: driver.linked(Linkage {
+                is_own,
+                is_reliable: true,
+                confirms_inputs: true,
+                ..Linkage::default()
+            }),
             wishes: Wishes { sessions: VecDeque::new(), wants_adapter: !is_own },
             asked: Asked::Absent,
             asked_at: Time::ZERO,

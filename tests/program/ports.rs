@@ -71,7 +71,7 @@ fn a_failure_is_replayed_and_shrunk_over_the_ports() {
     outcome(&format!("replay {trace}")).passes();
     let faulty = folder.file("faulty.tick", REGISTER.replace("Is(value)", "Is(value + 1)"));
     let (_simulator, links) = simulated(&faulty, &["Control=tcp://:0", "Query=tcp://:0", "Log=tcp://:0"], 3);
-    outcome(&format!("shrink {trace} {links} --out {out}")).expect(1, "1 input");
+    outcome(&format!("shrink {trace} {links} --out {out}")).expect(0, "to 1 input");
 }
 
 /// Starts a simulator, and gives the `--to` options that it prints.

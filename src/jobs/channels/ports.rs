@@ -62,9 +62,11 @@ fn lines<'r>(model: &Model, routes: &'r [Route], option: &str) -> io::Result<Vec
     let directions = |port| [&model.inputs, &model.outputs].map(|messages| carries(messages, port));
     let mut lines: Vec<Line<'r>> = Vec::new();
     for (port, address) in (0..).zip(model.ports.iter().filter_map(|port| address_of(port, routes))) {
+        let is_free_port = address.endpoint().is_some_and(|it| it.place.ends_with(":0"));
         let is_other_half = |line: &&mut Line<'_>| {
             let [takes, gives] = directions(port);
-            line.address == address
+            !is_free_port
+                && line.address == address
                 && matches!(line.ports[..], [other] if takes != gives && directions(other) == [gives, takes])
         };
         match lines.iter_mut().find(is_other_half) {
@@ -142,6 +144,7 @@ pub fn over_ports(routes: &[Route], driver: Driver<'_>, control: &Control) -> io
         is_reliable: !has(|it| matches!(it, Address::Udp(_))),
         starts_slowly: has_process,
         makes_device: has_process,
+        ..Linkage::default()
     };
     let grace = if has(|it| it.endpoint().is_some()) { startup.min(AFTER_SOCKETS) } else { startup };
     let tester = ChannelTester::new(driver, linkage).on_ports(wiring(&lines, &model.outputs), grace);
