@@ -6,6 +6,7 @@
 mod agenda;
 pub mod capture;
 pub mod cli;
+pub mod conform;
 pub mod driver;
 pub mod explorer;
 pub mod fsm;
@@ -33,6 +34,7 @@ pub mod suite;
 mod tester;
 pub mod time;
 pub mod trace;
+pub mod unfold;
 pub mod wire;
 
 pub use jobs::{Error, Options};

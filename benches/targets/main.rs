@@ -9,6 +9,7 @@ mod campaign;
 mod echo;
 mod footprint;
 mod gateway;
+mod import;
 mod jobs;
 mod judge;
 mod layouts;
@@ -21,6 +22,8 @@ mod report;
 #[path = "../../tests/virtual_time/rig.rs"]
 #[expect(dead_code, reason = "the tests use more of it")]
 mod rig;
+#[path = "../../tests/common/shared.rs"]
+mod shared;
 mod soak;
 #[path = "../../tests/virtual_time/spells.rs"]
 mod spells;
@@ -60,6 +63,7 @@ const SECTIONS: &[Section] = &[
     ("record", "what recording costs, and how fast a record is judged", traces::record),
     ("shrink", "each deterministic fault is cut down to a few inputs", traces::shrink),
     ("campaign", "the tolling study's 156 runs on the hand-written box", campaign::measure),
+    ("import", "loading and comparing large DOT and .aut models", import::measure),
     ("report", "the page of a run of 100 million steps", report::measure),
 ];
 

@@ -6,20 +6,26 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 
 use super::again::header_of;
+use super::args::ModelArgs;
+use super::export_model::export_model;
 use super::output::tell;
 use super::run::cannot_write;
 use crate::capture::write_pcapng;
+use crate::import;
 use crate::jobs::Error;
+use crate::lang::Spec;
 use crate::report::one_line;
 use crate::trace::{ExportError, Reader, write_json_lines};
 
 #[derive(Debug, Args)]
+#[command(mut_arg("spec", |it| it.value_name("FILE").help("A trace, or a model as for `run`")))]
 pub struct ExportArgs {
-    trace: PathBuf,
+    #[command(flatten)]
+    source: ModelArgs,
     /// The file to write [default: standard output]
     #[arg(short, long, visible_alias = "out", value_name = "FILE")]
     output: Option<PathBuf>,
-    /// [default: pcapng if the file's name ends so, else jsonl]
+    /// [default: by the ending of the file's name, else jsonl for a trace and dot for a model]
     #[arg(long, value_enum, ignore_case = true)]
     format: Option<Format>,
 }
@@ -30,19 +36,43 @@ enum Format {
     Jsonl,
     /// For Wireshark and tshark
     Pcapng,
+    /// A model for Graphviz, LearnLib and AALpy
+    Dot,
+    /// A model for mCRL2, CADP and JTorX
+    Aut,
 }
 
 pub fn export(args: &ExportArgs) -> Result<u8, Error> {
-    let model = header_of(&args.trace)?.model.compile()?;
-    let mut reader = Reader::open(&args.trace)?;
+    let (path, output) = (&args.source.spec, args.output.as_deref());
+    let is_model = || {
+        Spec::find(path)
+            .is_ok_and(|it| it.format().is_some() || it.path().extension().is_some_and(|it| it == "tick"))
+    };
+    let model_format = match args.format {
+        Some(Format::Dot) => Some(import::Format::Dot),
+        Some(Format::Aut) => Some(import::Format::Aut),
+        Some(Format::Jsonl | Format::Pcapng) => None,
+        None => {
+            output.and_then(import::Format::by_name).or_else(|| is_model().then_some(import::Format::Dot))
+        }
+    };
+    if let Some(path) = output.filter(|it| it.is_file() && Reader::open(it).is_ok()) {
+        return Err(Error::Usage(format!("{} is a trace, which this would overwrite", path.display())));
+    }
+    match model_format {
+        Some(format) => export_model(&args.source, format, output).map(|()| 0),
+        None => export_trace(args),
+    }
+}
+
+fn export_trace(args: &ExportArgs) -> Result<u8, Error> {
+    let model = header_of(&args.source.spec)?.model.compile()?;
+    let mut reader = Reader::open(&args.source.spec)?;
     let ending = args.output.as_ref().and_then(|path| path.extension()).map(|it| it.to_ascii_lowercase());
     let by_name =
         if ending.is_some_and(|it| it == "pcapng" || it == "pcap") { Format::Pcapng } else { Format::Jsonl };
     let format = args.format.unwrap_or(by_name);
     let out: Box<dyn Write> = match &args.output {
-        Some(path) if path.is_file() && Reader::open(path).is_ok() => {
-            return Err(Error::Usage(format!("{} is a trace, which this would overwrite", path.display())));
-        }
         Some(path) => Box::new(std::fs::File::create(path).map_err(cannot_write(path))?),
         None if format == Format::Pcapng && io::stdout().is_terminal() => {
             return Err(Error::Usage(
@@ -53,8 +83,8 @@ pub fn export(args: &ExportArgs) -> Result<u8, Error> {
     };
     let mut out = BufWriter::new(out);
     let written = match format {
-        Format::Jsonl => write_json_lines(&mut reader, &model, &mut out),
         Format::Pcapng => write_pcapng(&mut reader, &model, &mut out),
+        _ => write_json_lines(&mut reader, &model, &mut out),
     };
     match written.and_then(|()| Ok(out.flush()?)) {
         Err(ExportError::Reading(error)) => return Err(error.into()),

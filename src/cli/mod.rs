@@ -4,8 +4,10 @@ mod again;
 mod args;
 mod campaign;
 mod check;
+mod conforms;
 mod console;
 mod export;
+mod export_model;
 mod generate;
 mod init;
 mod judge;
@@ -60,6 +62,9 @@ enum Command {
     /// Compile a model, lint it, and show the windows in which its timers are accepted
     #[command(after_help = "Example:\n  deltick check payment-box -D T0=60ms")]
     Check(check::CheckArgs),
+    /// Decide whether one model conforms to another, by ioco or uioco
+    #[command(after_help = "Example:\n  deltick conforms learned.dot specification.aut --silent TIMEOUT")]
+    Conforms(conforms::ConformsArgs),
     /// Play a model as a device, directly or behind a gateway
     #[command(
         after_help = "Example:\n  deltick sim payment-box --listen gateway://127.0.0.1:9000 -D T0=60ms --loss 5%"
@@ -94,8 +99,10 @@ enum Command {
         after_help = "Examples:\n  deltick judge out/failure-1.trace -D REPLY=80ms\n  deltick judge gate.pcapng --model payment-box"
     )]
     Judge(judge::JudgeArgs),
-    /// Write a trace as JSON Lines or as pcapng
-    #[command(after_help = "Example:\n  deltick export out/failure-1.trace -o failure.pcapng")]
+    /// Write a trace as JSON Lines or pcapng, or a model as DOT or .aut
+    #[command(
+        after_help = "Examples:\n  deltick export out/failure-1.trace -o failure.pcapng\n  deltick export learned.dot -o learned.aut"
+    )]
     Export(export::ExportArgs),
     /// Drive a device, or the model alone, by hand or from a script
     #[command(after_help = "Example:\n  printf 'SendA(100, 500)\\nwait\\n' | deltick step payment-box")]
@@ -139,6 +146,7 @@ pub fn main() -> ExitCode {
         Command::Judge(args) => judge::judge(&args),
         Command::Export(args) => export::export(&args),
         Command::Check(args) => check::check(&args),
+        Command::Conforms(args) => conforms::conforms(&args),
         Command::Sim(args) => sim::simulate(&args),
         Command::Stress(args) => stress::stress(&args),
         Command::Tune(args) => tune::tune(&args),

@@ -198,6 +198,10 @@ impl Driver<'_> {
         if let Some(fault) = self.outputs.fault(bytes) {
             return self.model_fault(*fault);
         }
+        if let Some(id) = id.filter(|_| self.graph.model.imported.is_some()) {
+            let evidence = Evidence { key, culprit: Some(window), ..Evidence::default() };
+            return self.fail(Some(id), Kind::Unexpected, self.unknown_label(id, bytes), evidence);
+        }
         let port = match wire::unmark(bytes) {
             (Way::Port(port), _) => self.graph.model.ports.get(usize::from(port)),
             _ => None,
@@ -387,7 +391,7 @@ impl Driver<'_> {
     }
 
     /// A device that has gone wrong may repeat any secret that it has lately been sent.
-    fn show_output(&self, id: Option<SessionId>, bytes: &[u8]) -> String {
+    pub(super) fn show_output(&self, id: Option<SessionId>, bytes: &[u8]) -> String {
         if !self.graph.model.has_secrets() {
             return self.outputs.show(bytes);
         }

@@ -33,6 +33,7 @@ mod share;
 mod stimulate;
 mod tally;
 mod uniques;
+mod unknown;
 mod violate;
 mod witness;
 

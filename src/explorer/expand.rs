@@ -112,8 +112,8 @@ impl<'a> Expansion<'a> {
             node_ids: HashMap::default(),
             placed: HashMap::default(),
             open: Vec::new(),
-            code: Vec::new(),
-            edges: Vec::new(),
+            code: Vec::with_capacity(model.machine.code.len()),
+            edges: Vec::with_capacity(model.machine.transitions.len()),
             first_edges: vec![0],
         }
     }

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use foldhash::HashSet;
+use smallvec::{SmallVec, smallvec};
 
 use super::{Edge, Graph, NodeId};
 use crate::model::{Expr, InputId, Op, Pc, TimerId, Trigger};
@@ -31,19 +32,29 @@ impl Graph {
 
     /// The places of those ops.
     pub fn places_from(&self, entry: Pc) -> impl Iterator<Item = Pc> {
-        let (mut seen, mut waiting) = (HashSet::from_iter([entry]), vec![entry]);
+        // Most handlers are a few ops, for which a hash table would cost more than the walk.
+        let (mut first_seen, mut seen): (SmallVec<[Pc; 8]>, HashSet<Pc>) =
+            (smallvec![entry], HashSet::default());
+        let mut is_new = move |pc: &Pc| match first_seen.len() < first_seen.inline_size() {
+            _ if first_seen.contains(pc) => false,
+            true => {
+                first_seen.push(*pc);
+                true
+            }
+            false => seen.insert(*pc),
+        };
+        let mut waiting: SmallVec<[Pc; 8]> = smallvec![entry];
         std::iter::from_fn(move || {
             let pc = waiting.pop()?;
-            waiting
-                .extend(self.code[pc.index()].successors(pc).into_iter().filter(|&next| seen.insert(next)));
+            waiting.extend(self.code[pc.index()].successors(pc).into_iter().filter(&mut is_new));
             Some(pc)
         })
     }
 
     /// The nodes in which the handler that begins at `entry` can end.
     pub fn targets(&self, entry: Pc) -> impl Iterator<Item = NodeId> {
-        self.ops_from(entry)
-            .into_iter()
+        self.places_from(entry)
+            .map(|pc| &self.code[pc.index()])
             .filter_map(|op| if let Op::Goto(node) = op { Some(NodeId(*node)) } else { None })
     }
 

@@ -34,7 +34,7 @@ pub fn automaton(text: &str, reading: &Reading) -> Parsed<Automaton> {
         reader.automaton.add_arc(arc)?;
     }
     let mut automaton = reader.with_header(transitions, states, head)?;
-    let meanings = labels::meanings(&labels, reading, &mut automaton)?;
+    let meanings = labels::meanings(&labels, reading, &mut automaton);
     for (arc, number) in automaton.arcs.iter_mut().zip(numbers) {
         (arc.cause, arc.output) = meanings[number as usize];
     }

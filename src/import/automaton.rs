@@ -20,8 +20,12 @@ pub struct Automaton {
     pub timers: Labels,
     /// One edge of the file can stand for several arcs.
     pub written_transitions: usize,
-    /// The first label that was taken for an output only because no label has a direction.
-    pub undirected: Option<Span>,
+    /// Whether any label shows its own direction.
+    pub has_marks: bool,
+    /// About the first label that has no direction. Such labels are among the outputs.
+    pub undirected: Option<Diagnostic>,
+    /// About the options that name labels which the file lacks.
+    pub unused_options: Vec<Diagnostic>,
     pub warnings: Vec<Diagnostic>,
 }
 
@@ -95,7 +99,15 @@ impl Arc {
 }
 
 impl Automaton {
-    pub(super) fn add_state(&mut self, name: &str, span: Span) -> Parsed<u32> {
+    pub fn require_directions(&self) -> Parsed<()> {
+        self.undirected.clone().map_or(Ok(()), |error| Err(error.into()))
+    }
+
+    pub fn require_options(&self) -> Parsed<()> {
+        self.unused_options.first().map_or(Ok(()), |error| Err(error.clone().into()))
+    }
+
+    pub fn add_state(&mut self, name: &str, span: Span) -> Parsed<u32> {
         if self.states.len() == MOST_STATES {
             return Err(over_limit(span, MOST_STATES, "states"));
         }
@@ -103,7 +115,7 @@ impl Automaton {
         Ok(self.states.len() as u32 - 1)
     }
 
-    pub(super) fn add_arc(&mut self, arc: Arc) -> Parsed<()> {
+    pub fn add_arc(&mut self, arc: Arc) -> Parsed<()> {
         if self.arcs.len() == MOST_TRANSITIONS {
             return Err(over_limit(arc.span, MOST_TRANSITIONS, "transitions"));
         }
@@ -117,7 +129,7 @@ impl Automaton {
     }
 
     /// Checks the labels, and puts states and arcs in order.
-    pub(super) fn finished(mut self, reading: &Reading) -> Parsed<Self> {
+    pub fn finished(mut self, reading: &Reading) -> Parsed<Self> {
         for (text, at) in self.inputs.iter().chain(self.outputs.iter()) {
             if text.len() > LONGEST_LABEL {
                 return Err(over_limit(at, LONGEST_LABEL, "bytes in a label"));
@@ -137,13 +149,13 @@ impl Automaton {
                 help,
             ));
         }
-        let start = self.starts[0];
+        let start = *self.starts.first().ok_or_else(|| Diagnostic::error("the model has no start"))?;
         self.states[..=start as usize].rotate_right(1);
         let ends = self.arcs.iter_mut().flat_map(|arc| [&mut arc.from, &mut arc.to]);
         for state in ends.chain(&mut self.starts) {
             *state = if *state == start { 0 } else { *state + u32::from(*state < start) };
         }
-        self.arcs.sort_by_key(|arc| (arc.from, arc.cause));
+        self.arcs.sort_unstable_by_key(|arc| (arc.from, arc.cause, arc.span.start, arc.to, arc.output));
         self.warn_of_unreached_states();
         Ok(self)
     }
@@ -152,7 +164,9 @@ impl Automaton {
         let (mut is_reached, mut waiting) = (vec![false; self.states.len()], self.starts.clone());
         while let Some(state) = waiting.pop() {
             if !std::mem::replace(&mut is_reached[state as usize], true) {
-                waiting.extend(self.arcs_from(state).iter().map(|arc| arc.to));
+                waiting.extend(
+                    self.arcs_from(state).iter().map(|arc| arc.to).filter(|&it| !is_reached[it as usize]),
+                );
             }
         }
         let mut unreached = self.states.iter().zip(is_reached).filter(|(_, is_reached)| !is_reached);

@@ -1,15 +1,17 @@
 //! The model being made of an automaton: its messages, and the pieces of its code.
 
+use foldhash::HashSet;
+
 use super::automaton::Automaton;
-use super::labels::DIRECTIONS_HELP;
 use super::{Parsed, over_limit};
 use crate::model::{
-    Diagnostic, Emit, Expr, Imported, InputId, Message, Model, Op, OutputId, Part, Pc, Reading, Refinement,
-    Span, State, StateId, Tag, TagId, Timer, Transition, Trigger,
+    Emit, Expr, Imported, InputId, Message, Model, Op, OutputId, Part, Pc, Reading, Refinement, Span, State,
+    StateId, Tag, TagId, Timer, Transition, Trigger,
 };
 
 /// The graph has a table with an entry for each state and input.
 const MOST_PAIRS: usize = 20_000_000;
+const RESET_WEIGHT: f64 = 0.005;
 
 pub struct Builder {
     pub model: Model,
@@ -25,14 +27,12 @@ impl Builder {
         };
         let reset_line = reading.reset.as_deref().map(|line| (line, Span::default()));
         let reset = reset_line.map(|_| InputId::new(automaton.inputs.count()));
-        let undirected =
-            |at| Diagnostic::error("nothing says which labels are inputs").at(at).help(DIRECTIONS_HELP);
         let imported = Imported {
             states: automaton.states.len(),
             transitions: automaton.written_transitions,
             reset,
             warnings: automaton.warnings.clone(),
-            undirected: automaton.undirected.map(undirected),
+            undirected: automaton.undirected.clone(),
         };
         let model = Model {
             inputs: automaton.inputs.iter().chain(reset_line).map(message).collect(),
@@ -48,6 +48,38 @@ impl Builder {
             ..Model::default()
         };
         Self { model }
+    }
+
+    /// The outputs that follow a reset are dropped, which would lose those of a device that speaks first. So there the
+    /// reset is an input like any other, and the judge works out which outputs came before it.
+    pub fn finish(mut self) -> Model {
+        let machine = &self.model.machine;
+        let init = &machine.code[..machine.transitions.first().map_or(0, |it| it.entry.index())];
+        let starts: HashSet<u32> =
+            init.iter().filter_map(|op| if let Op::Goto(state) = op { Some(*state) } else { None }).collect();
+        let acts_first = machine
+            .transitions
+            .iter()
+            .any(|it| !matches!(it.trigger, Trigger::Input(_)) && starts.contains(&it.state.0));
+        let Some(input) = self.model.imported.as_mut().and_then(|it| it.reset.take_if(|_| acts_first)) else {
+            return self.model;
+        };
+        let (entry, tag) = (self.here(), TagId::new(self.model.tags.len()));
+        (0..self.model.machine.timers.len()).for_each(|timer| self.stop(timer as u32));
+        self.push(Op::Jump(self.model.machine.init));
+        self.model.tags.push(Tag { name: "reset".to_owned(), weight: RESET_WEIGHT });
+        let machine = &mut self.model.machine;
+        let handler = |(state, it): (u32, &State)| Transition {
+            state: StateId(state),
+            trigger: Trigger::Input(input),
+            guard: Expr::TRUE,
+            entry,
+            tags: vec![tag],
+            span: it.span,
+        };
+        machine.transitions.extend((0..).zip(&machine.states).map(handler));
+        machine.transitions.sort_by_key(|it| it.state);
+        Model { reset: None, ..self.model }
     }
 
     pub fn add_state(&mut self, name: String, span: Span) -> Parsed<StateId> {

@@ -1,7 +1,6 @@
 //! What the labels of a transition system mean, and which outputs stand for silence.
 
 use super::automaton::{Automaton, Cause, Labels};
-use super::{Parsed, error_with_help};
 use crate::model::{Diagnostic, Reading, Span};
 
 /// An arc's cause and output.
@@ -12,6 +11,12 @@ pub enum Sense<'a> {
     Input(&'a str),
     Output(&'a str),
     Unseen(Cause),
+}
+
+impl<'a> Sense<'a> {
+    fn message(self) -> Option<&'a str> {
+        if let Self::Input(bare) | Self::Output(bare) = self { Some(bare) } else { None }
+    }
 }
 
 /// Whether `text` is `pattern`, in which `*` stands for any text.
@@ -38,15 +43,22 @@ fn pieces(list: &str) -> impl Iterator<Item = &str> {
     list.split(is_between).map(str::trim)
 }
 
-/// A pattern that fits nothing is a slip, which would change verdicts unnoticed.
-pub fn require_use(option: &str, patterns: &[String], labels: &[&str]) -> Parsed<()> {
+/// An error for each pattern that fits none of `labels`. It is a slip, which would change verdicts unnoticed.
+pub fn unused_options(reading: &Reading, labels: &[&str]) -> Vec<Diagnostic> {
     let is_used = |pattern: &str| labels.iter().any(|label| fits(pattern, label));
-    let lists = patterns.iter().filter(|list| !is_used(list));
-    let Some(unused) = lists.flat_map(|list| pieces(list)).find(|it| !is_used(it)) else { return Ok(()) };
-    let some: Vec<&str> = labels.iter().copied().take(8).collect();
-    let error = Diagnostic::error(format!("`{option} {unused}` fits no label that it could apply to"));
-    let help = format!("`*` stands for any text; among the labels are `{}`", some.join("`, `"));
-    Err(error.help(help).suggest(unused, labels.iter().copied()).into())
+    let error = |option: &str, pattern: &str| {
+        let error = Diagnostic::error(format!("`{option} {pattern}` fits no label that it could apply to"));
+        let some = labels[..labels.len().min(8)].join("`, `");
+        let help =
+            (!some.is_empty()).then(|| format!("`*` stands for any text; among the labels are `{some}`"));
+        Diagnostic { help, ..error }.suggest(pattern, labels.iter().copied())
+    };
+    let lists =
+        reading.lists().into_iter().flat_map(|(option, all)| all.iter().map(move |list| (option, list)));
+    let patterns = lists
+        .filter(|(_, list)| !is_used(list))
+        .flat_map(|(option, list)| pieces(list).map(move |it| (option, it)));
+    patterns.filter(|(_, it)| !is_used(it)).map(|(option, it)| error(option, it)).collect()
 }
 
 /// What a label says of itself.
@@ -71,59 +83,48 @@ pub fn marked(label: &str) -> Option<Sense<'_>> {
 }
 
 pub fn has_direction(label: &str) -> bool {
-    matches!(marked(label), Some(Sense::Input(_) | Sense::Output(_)))
+    marked(label).and_then(Sense::message).is_some()
 }
 
 /// The meaning of each label. Inputs and outputs are added to the automaton.
-pub fn meanings(labels: &Labels, reading: &Reading, automaton: &mut Automaton) -> Parsed<Vec<Meaning>> {
-    let Reading { inputs, outputs, internal, silent, .. } = reading;
+pub fn meanings(labels: &Labels, reading: &Reading, automaton: &mut Automaton) -> Vec<Meaning> {
+    let Reading { inputs, outputs, .. } = reading;
     let texts: Vec<&str> = labels.iter().map(|(text, _)| text).collect();
-    for (option, patterns) in [("--inputs", inputs), ("--outputs", outputs), ("--internal", internal)] {
-        require_use(option, patterns, &texts)?;
-    }
-    let bare = texts
-        .iter()
-        .filter_map(|it| if let Some(Sense::Output(bare)) = marked(it) { Some(bare) } else { None });
-    require_use("--silent", silent, &texts.iter().copied().chain(bare).collect::<Vec<_>>())?;
-    // `_i` and `_o` also end ordinary names, so they mark directions only where every label has a meaning.
-    let is_open =
-        |text: &&str| marked(text).is_none() && !is_named(internal, text) && !is_named(silent, text);
-    let has_open_labels = texts.iter().any(is_open);
+    // `_i` and `_o` also end ordinary names, so they mark directions only if most labels have a meaning.
+    let counts_endings = texts.iter().filter(|it| marked(it).is_some()).count() * 2 > texts.len();
     let own_sense =
-        |text| marked(text).filter(|_| !has_open_labels || !text.ends_with("_i") && !text.ends_with("_o"));
-    let has_marks = texts.iter().any(|it| matches!(own_sense(it), Some(Sense::Input(_) | Sense::Output(_))));
+        |text| marked(text).filter(|_| counts_endings || !text.ends_with("_i") && !text.ends_with("_o"));
+    let bare = texts.iter().filter_map(|it| own_sense(it)?.message());
+    let names: Vec<&str> = texts.iter().copied().chain(bare).collect();
+    automaton.unused_options = unused_options(reading, &names);
+    automaton.has_marks = names.len() > texts.len();
     let mut all = Vec::new();
     for (text, at) in labels.iter() {
         let sense = match (named(text, own_sense(text), reading), inputs.is_empty(), outputs.is_empty()) {
             (Some(sense), ..) => sense,
             (None, false, true) => Sense::Output(text),
             (None, true, false) => Sense::Input(text),
-            (None, true, true) if !has_marks => {
-                automaton.undirected.get_or_insert(at);
+            (None, ..) => {
+                automaton.undirected.get_or_insert_with(|| lacks_direction(text, at));
                 Sense::Output(text)
             }
-            (None, ..) => return Err(lacks_direction(text, at)),
         };
         let on_wire = |bare| if reading.keeps_marks { text } else { bare };
         all.push(match sense {
             Sense::Input(bare) => (Cause::Input(automaton.inputs.number(on_wire(bare), at)), None),
-            Sense::Output(bare) if is_named(silent, bare) => (Cause::Delta, None),
             Sense::Output(bare) => (Cause::Own, Some(automaton.outputs.number(on_wire(bare), at))),
             Sense::Unseen(cause) => (cause, None),
         });
     }
-    Ok(all)
+    all
 }
 
 /// The options come before the label's own marks, except that a `*` does not turn `tau` into a message.
 fn named<'a>(text: &'a str, own: Option<Sense<'a>>, reading: &Reading) -> Option<Sense<'a>> {
-    let (bare, is_unseen) = match own {
-        Some(Sense::Input(bare) | Sense::Output(bare)) => (bare, false),
-        other => (text, other.is_some()),
-    };
-    let is_in = |patterns: &[String]| match is_unseen {
-        true => patterns.iter().flat_map(|list| pieces(list)).any(|it| it == text),
-        false => is_named(patterns, text),
+    let bare = own.and_then(Sense::message).unwrap_or(text);
+    let is_in = |patterns: &[String]| match own {
+        Some(Sense::Unseen(_)) => patterns.iter().flat_map(|list| pieces(list)).any(|it| it == text),
+        _ => is_named(patterns, text) || is_named(patterns, bare),
     };
     let by_option = [
         (&reading.internal, Sense::Unseen(Cause::Own)),
@@ -134,9 +135,7 @@ fn named<'a>(text: &'a str, own: Option<Sense<'a>>, reading: &Reading) -> Option
     by_option.into_iter().find(|(patterns, _)| is_in(patterns)).map(|(_, sense)| sense).or(own)
 }
 
-pub const DIRECTIONS_HELP: &str = "write inputs as `?a` and outputs as `!x`, or name them as in `--inputs 'r1(*),coin'`, \
-                                   `--outputs` and `--internal`";
-
-fn lacks_direction(text: &str, at: Span) -> Box<Diagnostic> {
-    error_with_help(at, format!("nothing says whether `{text}` is an input or an output"), DIRECTIONS_HELP)
+fn lacks_direction(text: &str, at: Span) -> Diagnostic {
+    let help = "write inputs as `?a` and outputs as `!x`, or name them as in `--inputs 'coin,r1(*)'`";
+    Diagnostic::error(format!("nothing says whether `{text}` is an input or an output")).at(at).help(help)
 }

@@ -29,7 +29,7 @@ pub fn model(automaton: &Automaton, reading: &Reading) -> Parsed<Model> {
             Ok(())
         })?;
     }
-    Ok(builder.model)
+    Ok(builder.finish())
 }
 
 fn take(builder: &mut Builder, automaton: &Automaton, arc: &Arc) {

@@ -9,19 +9,27 @@ mod dot;
 mod labels;
 mod lts;
 mod machine;
+mod reduce;
+mod sets;
 mod system;
+mod write;
 
 use std::path::Path;
 
-pub use automaton::{Automaton, Labels};
-pub use lts::{Action, Lts, Sets, StateSet};
+pub use automaton::{Arc, Automaton, Cause, Labels};
+pub use labels::unused_options;
+pub use lts::{Action, Lts, Step};
+pub use sets::{Sets, StateSet};
 
 use crate::model::{Diagnostic, Model, Reading, Span};
+use crate::time::Nanos;
 
+/// What the timers of a timed machine count, unless set.
+pub const DEFAULT_TIME_UNIT: Nanos = Nanos::millis(1);
 /// In bytes, after unpacking.
 pub const LARGEST_FILE: u64 = 128 << 20;
-const MOST_STATES: usize = 1_000_000;
-const MOST_TRANSITIONS: usize = 2_000_000;
+pub const MOST_STATES: usize = 1_000_000;
+pub const MOST_TRANSITIONS: usize = 2_000_000;
 /// In bytes.
 const LONGEST_LABEL: usize = 4096;
 

@@ -9,12 +9,15 @@ use foldhash::HashMap;
 
 use super::automaton::Automaton;
 use super::code::{Builder, choice};
-use super::lts::{Action, Lts, Sets, StateSet, Step};
+use super::lts::{Action, Lts, Step};
+use super::sets::{Sets, StateSet};
 use super::{MOST_TRANSITIONS, Parsed, error_with_help, over_limit};
 use crate::model::{
     Diagnostic, Expr, InputId, Model, Op, Reading, Span, StateId, Tag, TagId, TimerId, Trigger,
 };
 
+/// A smaller system keeps all of its states, so that reports name those that its author knows.
+const LARGEST_UNREDUCED: usize = 100;
 /// Sets can be exponentially many. Past this many more than the file has states, the judge keeps them instead.
 const EXTRA_SETS: usize = 100_000;
 const MOST_WORK: usize = 200_000_000;
@@ -90,6 +93,8 @@ impl AsMut<Builder> for Writer<'_> {
 
 pub fn model(automaton: &Automaton, reading: &Reading) -> Parsed<Model> {
     let lts = Lts::of(automaton);
+    let is_large = lts.states.len() > LARGEST_UNREDUCED && lts.has_choices();
+    let lts = is_large.then(|| lts.reduced()).flatten().unwrap_or(lts);
     let mut writer = Writer {
         builder: Builder::new(automaton, reading),
         automaton,
@@ -119,7 +124,7 @@ pub fn model(automaton: &Automaton, reading: &Reading) -> Parsed<Model> {
     ["output", "silence"][..last_timer.unwrap_or(0)]
         .iter()
         .for_each(|name| writer.builder.add_timer(name, true, at));
-    let mut model = writer.builder.model;
+    let mut model = writer.builder.finish();
     if let Some(imported) = model.imported.as_mut().filter(|_| writer.has_split) {
         let warning =
             Diagnostic::warning("this model's traces lead to too many sets of states to list them all");
@@ -147,7 +152,7 @@ impl Writer<'_> {
         let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
         for steps in self.sets.visible_steps(set).chunk_by(|a, b| a.action == b.action) {
             let (list, label) = match steps[0].action {
-                Action::Input(input) if !self.is_uioco || self.sets.all_take(set, steps) => {
+                Action::Input(input) if !self.is_uioco || self.sets.lacking(set, steps).is_empty() => {
                     (&mut inputs, input)
                 }
                 Action::Output(output) => (&mut outputs, output),
@@ -182,11 +187,7 @@ impl Writer<'_> {
     fn check_size(&self, at: Span) -> Parsed<()> {
         if self.sets.work > MOST_WORK {
             let text = "following this model's internal steps and choices takes too long";
-            return Err(error_with_help(
-                at,
-                text,
-                "reduce it first, as `ltsconvert -e branching-bisim` does",
-            ));
+            return Err(error_with_help(at, text, "make it smaller, or hide fewer of its labels"));
         }
         if self.targets.len().max(self.builder.model.machine.code.len() / 4) > MOST_TRANSITIONS {
             return Err(over_limit(at, MOST_TRANSITIONS, "transitions between sets of states"));

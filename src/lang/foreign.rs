@@ -21,15 +21,21 @@ impl Spec {
         self.placed(format.parse(self.text(), reading))
     }
 
-    fn placed<T>(&self, parsed: Parsed<T>) -> Result<T, Errors> {
+    /// It has no origin.
+    pub fn model_of(&self, automaton: &Automaton, reading: &Reading) -> Result<Model, Errors> {
+        Ok(Model { sources: self.sources(), ..self.placed(import::model(automaton, self.path(), reading))? })
+    }
+
+    pub fn placed<T>(&self, parsed: Parsed<T>) -> Result<T, Errors> {
         parsed.map_err(|error| Errors { sources: self.sources(), diagnostics: vec![*error] })
     }
 }
 
 pub fn compile(spec: &Spec, format: Format, overrides: &Overrides) -> Result<Model, Errors> {
     let Overrides { constants, weights, waivers, is_strict, reading } = overrides.clone();
-    let mut model = spec.placed(import::model(&spec.automaton(format, &reading)?, spec.path(), &reading))?;
-    model.sources = spec.sources();
+    let automaton = spec.automaton(format, &reading)?;
+    spec.placed(automaton.require_options())?;
+    let mut model = spec.model_of(&automaton, &reading)?;
     let unknown = constants
         .iter()
         .map(|(name, _)| ("constant", name))
@@ -52,19 +58,15 @@ pub fn compile(spec: &Spec, format: Format, overrides: &Overrides) -> Result<Mod
 
 /// The model language has its own words for all that the options of a [`Reading`] say.
 pub fn reject_options(reading: &Reading) -> Option<Diagnostic> {
-    let lists = [
-        ("--silent", &reading.silent),
-        ("--inputs", &reading.inputs),
-        ("--outputs", &reading.outputs),
-        ("--internal", &reading.internal),
-    ];
     let others = [
         ("--reset", reading.reset.is_some()),
         ("--keep-marks", reading.keeps_marks),
         ("--time-unit", reading.time_unit.is_some()),
     ];
-    let (option, _) =
-        others.into_iter().chain(lists.map(|(name, list)| (name, !list.is_empty()))).find(|it| it.1)?;
+    let (option, _) = others
+        .into_iter()
+        .chain(reading.lists().map(|(name, list)| (name, !list.is_empty())))
+        .find(|it| it.1)?;
     let error = Diagnostic::error(format!("`{option}` is only for DOT and `.aut` models"));
     Some(if reading.reset.is_some() {
         error.help("name the inputs in the model, as in `reset { Abort; }`")

@@ -1,14 +1,16 @@
 //! The flat code of handlers and functions. Jumps never form a loop that emits nothing.
 
+use smallvec::{SmallVec, smallvec};
+
 use super::{CounterId, DeviationId, Expr, OutcomeId, OutputId, Pc, Reg, SignalId, Span, TransitionId};
 
 #[derive(Clone, Debug, PartialEq)]
 #[repr(u8)] // A tag of its own is quicker to read than one folded into a field.
 pub enum Op {
     Set {
+        bytes: bool,
         target: Target,
         value: Expr,
-        bytes: bool,
     },
     Branch {
         condition: Expr,
@@ -174,15 +176,15 @@ impl Op {
     }
 
     /// Where control can go from this op, which stands at `pc`.
-    pub fn successors(&self, pc: Pc) -> Vec<Pc> {
+    pub fn successors(&self, pc: Pc) -> SmallVec<[Pc; 4]> {
         match self {
-            Self::Goto(_) | Self::Stay => Vec::new(),
-            Self::Jump(to) => vec![*to],
-            Self::Branch { otherwise: other, .. } | Self::Either { other } => vec![pc.next(), *other],
+            Self::Goto(_) | Self::Stay => SmallVec::new(),
+            Self::Jump(to) => smallvec![*to],
+            Self::Branch { otherwise: other, .. } | Self::Either { other } => smallvec![pc.next(), *other],
             Self::AnyOrder(owed) => {
                 std::iter::once(pc.next()).chain(owed.iter().map(|(_, at)| *at)).collect()
             }
-            _ => vec![pc.next()],
+            _ => smallvec![pc.next()],
         }
     }
 }

@@ -42,6 +42,16 @@ impl Reading {
         *self == Self::default()
     }
 
+    /// Each list with its option.
+    pub fn lists(&self) -> [(&'static str, &[String]); 4] {
+        [
+            ("--silent", &self.silent),
+            ("--inputs", &self.inputs),
+            ("--outputs", &self.outputs),
+            ("--internal", &self.internal),
+        ]
+    }
+
     /// These options, and those of `other` where none is given.
     pub fn or(self, other: Self) -> Self {
         let list = |ours: Vec<String>, theirs| if ours.is_empty() { theirs } else { ours };

@@ -124,7 +124,8 @@ impl Sources {
     /// Returns the number by which spans refer to the file.
     pub fn add(&mut self, name: &str, text: &str) -> u32 {
         // Excerpts show the ASCII controls as pictures, but not these. The stand-in is as long, so spans hold.
-        let text = text.replace(|c: char| c.is_control() && !c.is_ascii(), "¿");
+        let is_unshown = |c: char| c.is_control() && !c.is_ascii();
+        let text = if text.is_ascii() { text.to_owned() } else { text.replace(is_unshown, "¿") };
         let line_ends = text.match_indices('\n').map(|(at, _)| at as u32).collect();
         self.files.push(File { name: printable(name), text, line_ends });
         self.files.len() as u32 - 1

@@ -3,6 +3,7 @@
 mod again;
 pub mod campaign;
 mod check;
+mod conformance;
 mod deviation;
 mod diagram;
 mod html;
@@ -20,6 +21,7 @@ mod tune;
 
 pub use again::{Listed, Replayed, Shrunk, Size};
 pub use check::Check;
+pub use conformance::{Conformance, Counterexample};
 pub use deviation::DeviationReport;
 pub use diagram::Diagram;
 pub use latency::{ALL, Change, LatencyResult, ThresholdResult};

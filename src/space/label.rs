@@ -92,6 +92,11 @@ impl Label {
         self.effects.iter().any(|(_, effect)| matches!(effect, Effect::Deviate(_)))
     }
 
+    pub fn breaks_a_must(&self, model: &Model) -> bool {
+        let is_must = |id: &DeviationId| model.deviations[id.index()].level == crate::model::Level::Must;
+        self.effects.iter().any(|(_, effect)| matches!(effect, Effect::Deviate(id) if is_must(id)))
+    }
+
     pub fn show_trigger(&self, model: &Model) -> String {
         match self.trigger {
             Some(Trigger::Input(input)) => model.input(input).show(&self.fields),

@@ -8,15 +8,35 @@ use super::{Decoded, Key};
 use crate::model::{Message, Store, Type, Value, Way};
 
 pub fn encode(message: &Message, key: Key, fields: &Store, out: &mut Vec<u8>) {
+    write_line(message, message.is_keyed.then_some(key), fields, out);
+}
+
+/// The line of a message without its key, whether it has a layout or not.
+pub fn line_of(message: &Message, fields: &Store) -> String {
+    let mut line = Vec::new();
+    write_line(message, None, fields, &mut line);
+    String::from_utf8_lossy(&line).into_owned()
+}
+
+/// The fields of such a line, if it is that message's. They may lie outside their types.
+pub fn read_line(message: &Message, line: &str) -> Option<Store> {
+    let (rest, mut fields) = (line.strip_prefix(&message.name)?, Store::zeroed(message.scalars.len()));
+    if message.fields.is_empty() {
+        return rest.is_empty().then_some(fields);
+    }
+    let mut reader = Reader { rest: rest.as_bytes(), fields: &mut fields, next: 0 };
+    reader.expect(b'(').and_then(|()| reader.arguments(message, 0)).map(|()| fields)
+}
+
+#[inline]
+fn write_line(message: &Message, key: Option<Key>, fields: &Store, out: &mut Vec<u8>) {
     out.extend_from_slice(message.name.as_bytes());
-    if message.is_keyed || !message.fields.is_empty() {
+    if key.is_some() || !message.fields.is_empty() {
         out.push(b'(');
-        if message.is_keyed {
-            write_number(key.into(), out);
-        }
+        key.into_iter().for_each(|key| write_number(key.into(), out));
         let mut writer = Writer { fields, next: 0, out };
         for (index, field) in message.fields.iter().enumerate() {
-            writer.comma(index + usize::from(message.is_keyed));
+            writer.comma(index + usize::from(key.is_some()));
             writer.value(&field.ty);
         }
         out.push(b')');
@@ -129,12 +149,7 @@ impl<'a> Lines<'a> {
         let &(message, it) = self.by_name.get(reader.word())?;
         reader.expect(b'(')?;
         let key = if self.is_keyed { reader.number()?.try_into().ok()? } else { 0 };
-        for (index, field) in it.fields.iter().enumerate() {
-            reader.comma(index + usize::from(self.is_keyed))?;
-            reader.value(&field.ty)?;
-        }
-        reader.expect(b')')?;
-        reader.rest.is_empty().then_some(Decoded { message, key })
+        reader.arguments(it, usize::from(self.is_keyed)).map(|()| Decoded { message, key })
     }
 
     pub fn key_of_malformed(&self, line: &[u8]) -> Option<Key> {
@@ -176,6 +191,15 @@ impl<'a> Reader<'a, '_> {
 
     fn comma(&mut self, index: usize) -> Option<()> {
         if index > 0 { self.expect(b',') } else { Some(()) }
+    }
+
+    /// The fields and the end of the line, after so many other arguments.
+    fn arguments(&mut self, message: &Message, before: usize) -> Option<()> {
+        for (index, field) in message.fields.iter().enumerate() {
+            self.comma(before + index)?;
+            self.value(&field.ty)?;
+        }
+        self.expect(b')').filter(|()| self.rest.is_empty())
     }
 
     fn word(&mut self) -> &'a [u8] {

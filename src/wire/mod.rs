@@ -17,7 +17,7 @@ mod write;
 
 pub use decode::{Decoded, Decoder};
 pub use encode::{constant, encode, malformed};
-pub use line::read_value;
+pub use line::{line_of, read_line, read_value};
 pub use screen::Screen;
 pub use way::{mark, marked, unmark};
 

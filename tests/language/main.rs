@@ -7,6 +7,7 @@ mod expressions;
 mod files;
 mod forms;
 mod handlers;
+mod import;
 mod layouts;
 mod limits;
 mod lints;
@@ -16,7 +17,11 @@ mod observers;
 mod player;
 mod ports;
 mod recipes;
+#[path = "../common/shared.rs"]
+mod shared;
 mod space;
+#[path = "../common/systems.rs"]
+mod systems;
 mod transport;
 
 use deltick::explorer::{DEFAULT_QUIESCENCE, Graph};

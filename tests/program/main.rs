@@ -9,6 +9,7 @@ mod endpoints;
 mod errors;
 mod foreign;
 mod gateway;
+mod import;
 mod jobs;
 mod ports;
 mod processes;

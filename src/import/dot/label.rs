@@ -4,14 +4,15 @@ use std::borrow::Cow;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::token::{Id, Quoting};
+use super::token::Id;
+use crate::import::labels::has_direction;
 
 /// What one transition says.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Line<'a> {
     Text(Cow<'a, str>),
     /// An input and an output that the markup keeps apart.
-    Pair(String, String),
+    Pair(Box<[String; 2]>),
 }
 
 pub type Lines<'a> = SmallVec<[Line<'a>; 1]>;
@@ -21,36 +22,36 @@ impl Line<'_> {
     pub fn sides(&self) -> Option<(&str, &str)> {
         match self {
             Self::Text(text) => text.split_once('/').map(|(input, output)| (input.trim(), output.trim())),
-            Self::Pair(input, output) => Some((input, output)),
+            Self::Pair(pair) => Some((&pair[0], &pair[1])),
         }
     }
 
     pub fn whole(&self) -> Cow<'_, str> {
         match self {
             Self::Text(text) => Cow::Borrowed(text),
-            Self::Pair(input, output) => format!("{input} {output}").into(),
+            Self::Pair(pair) => pair.join(" ").into(),
         }
     }
 }
 
 /// One for each transition that the label stands for. None if it is blank.
-pub fn lines<'a>(label: &'a Id<'_>) -> Lines<'a> {
-    let text = label.text.trim();
-    match label.quoting {
-        Quoting::Html => html(text),
-        _ if text.is_empty() => Lines::new(),
-        _ if memchr::memchr3(b'\\', b'\n', b'\r', text.as_bytes()).is_none() => {
-            smallvec![Line::Text(text.into())]
-        }
-        _ => stacked(&unescaped(text)),
+pub fn lines(label: Id<'_>) -> Lines<'_> {
+    match label.text() {
+        markup if label.is_html() => html(&markup),
+        Cow::Borrowed(text) if memchr::memchr2(b'\n', b'\r', text.as_bytes()).is_none() => Some(text.trim())
+            .filter(|it| !it.is_empty())
+            .map(|it| Line::Text(it.into()))
+            .into_iter()
+            .collect(),
+        text => stacked(&unescaped(&text)),
     }
 }
 
 /// A node's label, with its line ends.
-pub fn plain(label: &Id<'_>) -> String {
-    match label.quoting {
-        Quoting::Html => rows(&label.text).iter().map(|cells| cells.join("|")).collect::<Vec<_>>().join("|"),
-        _ => unescaped(&label.text),
+pub fn plain(label: Id<'_>) -> String {
+    match label.is_html() {
+        true => rows(&label.text()).concat().join("|"),
+        false => unescaped(&label.text()),
     }
 }
 
@@ -68,28 +69,22 @@ fn filled_lines(text: &str) -> Vec<&str> {
 fn stacked<'a>(text: &str) -> Lines<'a> {
     let lines = filled_lines(text);
     let is_pair = |it: &&str| it.contains('/') && !it.starts_with('/') && !it.ends_with('/');
-    match lines.iter().all(is_pair) || lines.iter().all(|it| crate::import::labels::has_direction(it)) {
+    match lines.iter().all(is_pair) || lines.iter().all(|it| has_direction(it)) {
         true => lines.iter().map(|&it| Line::Text(it.to_owned().into())).collect(),
         false => smallvec![Line::Text(lines.join(" ").into())],
     }
 }
 
 fn html<'a>(markup: &str) -> Lines<'a> {
-    let pairs = |inputs: &str, output: &str| -> Lines<'a> {
-        let output = filled_lines(output).join(" ");
-        let inputs = filled_lines(inputs).into_iter().flat_map(|it| it.split(" | "));
-        inputs.map(|input| Line::Pair(input.trim().to_owned(), output.clone())).collect()
-    };
+    let pair =
+        |input: &str, output: &str| Line::Pair([input, output].map(|it| filled_lines(it).join(" ")).into());
+    let is_inputs = |(first, _): &(&str, &str)| !first.contains('/') && !has_direction(first.trim());
     let row = |cells: &Vec<String>| match &cells[..] {
-        [input, slash, output] if slash == "/" => pairs(input, output),
-        [input, slash] if slash == "/" => pairs(input, ""),
-        [input, output] if !input.contains('/') && !output.starts_with('/') => pairs(input, output),
-        [text]
-            if let Some((inputs, output)) = text
-                .split_once('\n')
-                .filter(|it| !it.0.contains('/') && !crate::import::labels::has_direction(it.0.trim())) =>
-        {
-            pairs(inputs, output.trim_start_matches(['/', ' ']))
+        [input, slash, output] if slash == "/" => smallvec![pair(input, output)],
+        [input, slash] if slash == "/" => smallvec![pair(input, "")],
+        [input, output] if !input.contains('/') && !output.starts_with('/') => smallvec![pair(input, output)],
+        [text] if let Some((inputs, output)) = text.split_once('\n').filter(is_inputs) => {
+            inputs.split('|').map(|input| pair(input, output.trim_start_matches(['/', ' ']))).collect()
         }
         _ => stacked(&cells.join(" ")),
     };

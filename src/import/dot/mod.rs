@@ -6,12 +6,14 @@ mod start;
 mod timed;
 mod token;
 
+pub use self::timed::TIMED_SILENCE;
+
 use self::parse::{Key, Node};
 use self::start::Link;
 use super::automaton::{Arc, Automaton, Cause, Labels};
-use super::labels::{self, Sense};
+use super::labels;
 use super::{Parsed, error_with_help, probabilistic};
-use crate::model::{Reading, Span};
+use crate::model::{Diagnostic, Reading, Span};
 
 pub fn begins(text: &str) -> bool {
     token::Tokens::new(text)
@@ -23,25 +25,53 @@ pub fn automaton(text: &str, reading: &Reading) -> Parsed<Automaton> {
     let drawing = parse::drawing(text)?;
     let (mut automaton, nodes, links) = start::states(&drawing)?;
     reject_probabilities(&links)?;
-    let lines = || links.iter().flat_map(|link| &link.lines);
-    let names_directions =
-        !reading.inputs.is_empty() || !reading.outputs.is_empty() || !reading.internal.is_empty();
-    let has_outputs_alone = lines().any(|it| matches!(it, label::Line::Text(text) if text.starts_with('!')));
-    let pairs = lines().filter(|it| it.sides().is_some()).count();
-    let is_marked = || lines().any(|it| matches!(labels::marked(&it.whole()), Some(Sense::Output(_))));
-    if names_directions || has_outputs_alone && pairs < lines().count() {
-        system(&mut automaton, &links, reading)?;
-    } else if pairs * 2 >= lines().count()
-        && lines().all(|it| it.sides().is_some() || !labels::has_direction(&it.whole()))
-    {
-        timed::add_timers(&mut automaton, &nodes, reading)?;
-        mealy(&mut automaton, &links, reading)?;
-    } else if let Some(outputs) = state_outputs(&nodes).filter(|_| !is_marked()) {
-        moore(&mut automaton, &links, &outputs, reading)?;
-    } else {
-        system(&mut automaton, &links, reading)?;
+    match kind(&nodes, &links, reading) {
+        Kind::System => system(&mut automaton, &links, reading)?,
+        Kind::Mealy => {
+            timed::add_timers(&mut automaton, &nodes, reading)?;
+            mealy(&mut automaton, &links, reading)?;
+        }
+        Kind::Moore(outputs) => {
+            reject_stacks(&links).and_then(|()| moore(&mut automaton, &links, &outputs, reading))?
+        }
     }
     Ok(automaton)
+}
+
+enum Kind {
+    System,
+    Mealy,
+    /// With the output of each state.
+    Moore(Vec<String>),
+}
+
+fn kind(nodes: &[&Node<'_>], links: &[Link<'_>], reading: &Reading) -> Kind {
+    let lines = || links.iter().flat_map(|link| &link.lines);
+    let options = [&reading.inputs, &reading.outputs, &reading.internal].map(|it| &it[..]).concat();
+    let is_named = !options.is_empty() && lines().any(|it| labels::is_named(&options, &it.whole()));
+    // A slash may be part of a message, as in `?GET /` and `!200 text/html`.
+    let is_marked = |it: &label::Line<'_>| it.sides().is_none() && labels::has_direction(&it.whole());
+    let has_only_marks = lines()
+        .all(|it| it.whole().starts_with(['?', '!']) || labels::marked(&it.whole()).is_some())
+        && lines().any(|it| it.whole().starts_with('!'));
+    let is_mealy = lines().filter(|it| it.sides().is_some()).count() * 2 >= lines().count();
+    let is_sure_mark = |it: &label::Line<'_>| is_marked(it) && (is_mealy || it.whole().contains(['?', '!']));
+    match is_named || has_only_marks || lines().any(is_sure_mark) {
+        true => Kind::System,
+        false if is_mealy => Kind::Mealy,
+        false => state_outputs(nodes).map_or(Kind::System, Kind::Moore),
+    }
+}
+
+/// AALpy draws these as it does acceptors.
+fn reject_stacks(links: &[Link<'_>]) -> Parsed<()> {
+    let with = |word| links.iter().find(|it| it.lines[0].whole().contains(word));
+    match with("push(").and(with("/ pop(")) {
+        Some(link) => {
+            Err(super::error(link.span, "this is a pushdown automaton, which deltick does not take"))
+        }
+        None => Ok(()),
+    }
 }
 
 /// As in `a:0.25` or `a/x:0.25`, or a bare `0.25`, with those of a state's edges adding up to whole numbers.
@@ -65,7 +95,7 @@ fn system(automaton: &mut Automaton, links: &[Link<'_>], reading: &Reading) -> P
     let lines = || links.iter().flat_map(|link| link.lines.iter().map(move |line| (link, line)));
     let mut labels = Labels::default();
     let numbers: Vec<u32> = lines().map(|(link, line)| labels.number(&line.whole(), link.span)).collect();
-    let meanings = labels::meanings(&labels, reading, automaton)?;
+    let meanings = labels::meanings(&labels, reading, automaton);
     automaton.is_system = true;
     lines().zip(numbers).try_for_each(|((link, _), number)| {
         automaton.add_arc(Arc::new(link.from, meanings[number as usize], link.to, link.span))
@@ -86,18 +116,19 @@ impl Outputs {
             let is_timed = automaton.timers.count() > 0;
             let is_silent = text.is_empty()
                 || labels::is_named(&reading.silent, text)
-                || is_timed && text == timed::SILENCE;
+                || is_timed && text == TIMED_SILENCE;
             self.numbers.push((!is_silent).then(|| automaton.outputs.number(text, at)));
         }
         self.numbers[index]
     }
 
-    fn check(&self, reading: &Reading) -> Parsed<()> {
-        labels::require_use(
-            "--silent",
-            &reading.silent,
-            &self.written.iter().map(|(text, _)| text).collect::<Vec<_>>(),
-        )
+    fn unused_options(&self, reading: &Reading) -> Vec<Diagnostic> {
+        let labels: Vec<&str> = self.written.iter().map(|(text, _)| text).collect();
+        let (silent, others) = (
+            Reading { silent: reading.silent.clone(), ..Reading::default() },
+            Reading { silent: Vec::new(), ..reading.clone() },
+        );
+        [labels::unused_options(&silent, &labels), labels::unused_options(&others, &[])].concat()
     }
 }
 
@@ -114,6 +145,7 @@ fn mealy(automaton: &mut Automaton, links: &[Link<'_>], reading: &Reading) -> Pa
                     help,
                 ));
             };
+            let output = if is_timed { timed::without_settings(output) } else { output };
             let timeout = if is_timed { timed::timeout(automaton, link, input)? } else { None };
             let cause = timeout.unwrap_or_else(|| Cause::Input(automaton.inputs.number(input, at)));
             let arc =
@@ -125,7 +157,8 @@ fn mealy(automaton: &mut Automaton, links: &[Link<'_>], reading: &Reading) -> Pa
     if is_timed {
         timed::complete(automaton)?;
     }
-    outputs.check(reading)
+    automaton.unused_options = outputs.unused_options(reading);
+    Ok(())
 }
 
 /// What each state shows, if the drawing is of a Moore machine or of an acceptor.
@@ -137,7 +170,7 @@ fn state_outputs(nodes: &[&Node<'_>]) -> Option<Vec<String>> {
         text.split_once('|').or(text.split_once('/')).map(|(_, output)| output.trim().replace('\n', " "))
     };
     let accepts =
-        |node: &&Node<'_>| matches!(node.attributes.text(Key::Shape), "doublecircle" | "doubleoctagon");
+        |node: &&Node<'_>| matches!(&*node.attributes.text(Key::Shape), "doublecircle" | "doubleoctagon");
     let verdicts = || nodes.iter().map(|it| if accepts(it) { "True" } else { "False" }.to_owned()).collect();
     nodes.iter().map(output).collect::<Option<_>>().or_else(|| nodes.iter().any(accepts).then(verdicts))
 }
@@ -153,5 +186,6 @@ fn moore(automaton: &mut Automaton, links: &[Link<'_>], shown: &[String], readin
             automaton.add_arc(Arc::new(link.from, (cause, output), link.to, at))?;
         }
     }
-    outputs.check(reading)
+    automaton.unused_options = outputs.unused_options(reading);
+    Ok(())
 }

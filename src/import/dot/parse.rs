@@ -1,12 +1,11 @@
 //! The grammar of DOT: text to nodes and edges, with the attributes that can bear on a model.
 
 use std::borrow::Cow;
-use std::rc::Rc;
 
 use foldhash::HashMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::token::{Id, Quoting, Token, Tokens};
+use super::token::{Id, Token, Tokens};
 use crate::import::{MOST_STATES, MOST_TRANSITIONS, Parsed, error, error_with_help, over_limit};
 use crate::model::{Diagnostic, Span};
 
@@ -37,23 +36,24 @@ const KEYS: [(&str, Key); 8] = [
     ("resets", Key::Resets),
 ];
 
-/// Values are shared, since a default is copied to all that follows it.
 #[derive(Clone, Debug, Default)]
-pub struct Attributes<'a>(SmallVec<[(Key, Rc<Id<'a>>); 1]>);
+pub struct Attributes<'a>(SmallVec<[(Key, Id<'a>); 1]>);
 
 impl<'a> Attributes<'a> {
-    pub fn get(&self, key: Key) -> Option<&Id<'a>> {
-        self.0.iter().find(|(it, _)| *it == key).map(|(_, value)| &**value)
+    pub fn get(&self, key: Key) -> Option<Id<'a>> {
+        self.0.iter().find(|(it, _)| *it == key).map(|&(_, value)| value)
     }
 
     /// Empty if it is not set.
-    pub fn text(&self, key: Key) -> &str {
-        self.get(key).map_or("", |id| id.text.trim())
+    pub fn text(&self, key: Key) -> Cow<'a, str> {
+        self.get(key).map(Id::text).unwrap_or_default()
     }
 
-    fn set(&mut self, key: Key, value: Rc<Id<'a>>) {
-        self.0.retain(|(it, _)| *it != key);
-        self.0.push((key, value));
+    fn set(&mut self, key: Key, value: Id<'a>) {
+        match self.0.iter_mut().find(|(it, _)| *it == key) {
+            Some(entry) => entry.1 = value,
+            None => self.0.push((key, value)),
+        }
     }
 }
 
@@ -148,19 +148,12 @@ impl<'a> Parser<'a> {
     }
 
     fn id(&mut self, what: &str) -> Parsed<Id<'a>> {
-        let Token::Id(id) = &mut self.token else { return Err(self.expected(what)) };
-        let mut id = std::mem::take(id);
-        self.advance()?;
-        while id.quoting == Quoting::Quotes && self.eat(b'+')? {
-            let Token::Id(more) = &self.token else { return Err(self.expected("quoted text")) };
-            id.text.to_mut().push_str(&more.text);
-            self.advance()?;
-        }
-        Ok(id)
+        let Token::Id(id) = self.token else { return Err(self.expected(what)) };
+        self.advance().map(|_| id)
     }
 
     fn optional_name(&mut self) -> Parsed<Option<Cow<'a, str>>> {
-        matches!(self.token, Token::Id(_)).then(|| self.id("a name").map(|id| id.text)).transpose()
+        matches!(self.token, Token::Id(_)).then(|| self.id("a name").map(Id::text)).transpose()
     }
 
     fn graph(&mut self) -> Parsed<()> {
@@ -234,9 +227,7 @@ impl<'a> Parser<'a> {
         }
         if let [nodes] = &ends[..] {
             for (key, value) in self.attributes(Attributes::default())?.0 {
-                nodes
-                    .iter()
-                    .for_each(|&it| self.drawing.nodes[it as usize].attributes.set(key, value.clone()));
+                nodes.iter().for_each(|&it| self.drawing.nodes[it as usize].attributes.set(key, value));
             }
             return Ok(());
         }
@@ -263,15 +254,10 @@ impl<'a> Parser<'a> {
                 if self.eat(b',')? || self.eat(b';')? {
                     continue;
                 }
-                let name = self.id("an attribute or `]`")?;
-                let value = if self.eat(b'=')? {
-                    self.id("a value")?
-                } else {
-                    Id { text: "true".into(), ..Id::default() }
-                };
-                if let Some(&(_, key)) = KEYS.iter().find(|(known, _)| name.text.eq_ignore_ascii_case(known))
-                {
-                    all.set(key, value.into());
+                let name = self.id("an attribute or `]`")?.text();
+                let value = if self.eat(b'=')? { self.id("a value")? } else { Id("true") };
+                if let Some(&(_, key)) = KEYS.iter().find(|(known, _)| name.eq_ignore_ascii_case(known)) {
+                    all.set(key, value);
                 }
             }
         }
@@ -282,7 +268,7 @@ impl<'a> Parser<'a> {
     fn nodes(&mut self, mut id: Id<'a>) -> Parsed<End> {
         let mut nodes = End::new();
         loop {
-            nodes.push(self.node(id.text)?);
+            nodes.push(self.node(id.text())?);
             while self.eat(b':')? {
                 self.id("a port")?;
             }

@@ -2,6 +2,7 @@
 
 use super::label;
 use super::parse::{Attributes, Drawing, Edge, Key, Node};
+use super::token::Id;
 use crate::import::automaton::Automaton;
 use crate::import::{Parsed, error, error_with_help};
 use crate::model::Span;
@@ -11,26 +12,26 @@ pub struct Link<'d> {
     pub from: u32,
     pub to: u32,
     pub span: Span,
-    pub resets: &'d str,
+    pub resets: Option<Id<'d>>,
     pub lines: label::Lines<'d>,
 }
 
 /// The automaton without its arcs, the node of each state, and the edges that are to become arcs.
-pub fn states<'d, 'a>(drawing: &'d Drawing<'a>) -> Parsed<(Automaton, Vec<&'d Node<'a>>, Vec<Link<'d>>)> {
+pub fn states<'d, 'a>(drawing: &'d Drawing<'a>) -> Parsed<(Automaton, Vec<&'d Node<'a>>, Vec<Link<'a>>)> {
     let link = |edge: &'d Edge<'a>| {
         let lines = edge.attributes.get(Key::Label).map(label::lines).unwrap_or_default();
         Link {
             from: edge.from,
             to: edge.to,
             span: edge.span,
-            resets: edge.attributes.text(Key::Resets),
+            resets: edge.attributes.get(Key::Resets),
             lines,
         }
     };
     // Invisible edges are there only to place nodes.
     let counts =
         |it: &&Edge<'a>| !is_invisible(&it.attributes) || is_named_start(&drawing.nodes[it.from as usize]);
-    let mut links: Vec<Link<'d>> = drawing.edges.iter().filter(counts).map(link).collect();
+    let mut links: Vec<Link<'a>> = drawing.edges.iter().filter(counts).map(link).collect();
     let (mut automaton, mut nodes) = (Automaton::default(), Vec::new());
     let mut numbers = Vec::new();
     for (node, is_state) in drawing.nodes.iter().zip(which_are_states(drawing, &links)) {
@@ -82,7 +83,7 @@ fn which_are_states(drawing: &Drawing<'_>, links: &[Link<'_>]) -> Vec<bool> {
     let is_state = |(node, uses): (&Node<'_>, Use)| {
         let shape = node.attributes.text(Key::Shape);
         let is_caption =
-            matches!(shape, "none" | "plain" | "plaintext" | "point") || is_invisible(&node.attributes);
+            matches!(&*shape, "none" | "plain" | "plaintext" | "point") || is_invisible(&node.attributes);
         !is_named_start(node)
             && (uses.is_target || uses.has_labelled_edge || !uses.has_blank_edge && !is_caption)
     };

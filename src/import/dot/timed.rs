@@ -9,13 +9,13 @@ use crate::time::Nanos;
 
 const MOST_TIMERS: usize = 200;
 /// How these machines write that there is no output.
-pub const SILENCE: &str = "void";
+pub const TIMED_SILENCE: &str = "void";
 
 /// Reads each state's `timers="a=3500,b=5000"`.
 pub fn add_timers(automaton: &mut Automaton, nodes: &[&Node<'_>], reading: &Reading) -> Parsed<()> {
-    let unit = reading.time_unit.unwrap_or(Nanos::millis(1));
+    let unit = reading.time_unit.unwrap_or(crate::import::DEFAULT_TIME_UNIT);
     for (state, node) in automaton.states.iter_mut().zip(nodes) {
-        for setting in list(node.attributes.text(Key::Timers)) {
+        for setting in list(&node.attributes.text(Key::Timers)) {
             let length = |count: &str| count.trim().parse::<i64>().ok()?.checked_mul(unit.0).map(Nanos);
             let parsed =
                 setting.split_once('=').and_then(|(name, count)| Some((name.trim(), length(count)?)));
@@ -41,6 +41,14 @@ fn list(text: &str) -> impl Iterator<Item = &str> {
     text.split(',').map(str::trim).filter(|it| !it.is_empty())
 }
 
+/// For the reader, an output can be followed by the timers that start, as in `{a↦4}`.
+pub fn without_settings(output: &str) -> &str {
+    output
+        .rsplit_once('{')
+        .filter(|(_, settings)| settings.contains('↦'))
+        .map_or(output, |(bare, _)| bare.trim())
+}
+
 /// The timer that an input such as `to[a]` stands for.
 pub fn timeout(automaton: &Automaton, link: &Link<'_>, input: &str) -> Parsed<Option<Cause>> {
     let Some(name) = input.strip_prefix("to[").and_then(|it| it.strip_suffix(']')) else { return Ok(None) };
@@ -53,7 +61,9 @@ pub fn timeout(automaton: &Automaton, link: &Link<'_>, input: &str) -> Parsed<Op
 
 /// A loop restarts all of its state's timers or none. A timer that has expired starts again in either case.
 pub fn restarts(automaton: &Automaton, link: &Link<'_>, cause: Cause) -> Parsed<bool> {
-    let mut named: Vec<_> = list(link.resets).map(|it| automaton.timers.find(it)).collect();
+    let mut named: Vec<_> = list(&link.resets.map(|it| it.text()).unwrap_or_default())
+        .map(|it| automaton.timers.find(it))
+        .collect();
     if link.from != link.to || named.is_empty() {
         return Ok(link.from != link.to);
     }

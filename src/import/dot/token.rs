@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 
 use crate::import::{Parsed, error, span};
-use crate::model::Span;
+use crate::model::{Diagnostic, Span};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Token<'a> {
     Id(Id<'a>),
-    /// One of `{}[]=;,:+`.
+    /// One of `{}[]=;,:`.
     Symbol(u8),
     Arrow,
     /// `--`
@@ -16,23 +16,35 @@ pub enum Token<'a> {
     End,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Id<'a> {
-    pub text: Cow<'a, str>,
-    pub quoting: Quoting,
-}
+/// As it is written: a word, `<HTML>`, or quoted pieces with `+` between them.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Id<'a>(pub &'a str);
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Quoting {
-    #[default]
-    None,
-    Quotes,
-    Html,
+impl<'a> Id<'a> {
+    pub fn is_html(self) -> bool {
+        self.0.starts_with('<')
+    }
+
+    /// Of the escapes, only that of a quote and that of a line's end belong to the grammar. The others are kept.
+    pub fn text(self) -> Cow<'a, str> {
+        if !self.0.starts_with(['"', '<']) {
+            return self.0.into();
+        }
+        let inner = &self.0[1..self.0.len() - 1];
+        if self.is_html() || memchr::memchr2(b'"', b'\\', inner.as_bytes()).is_none() {
+            return inner.into();
+        }
+        let unescape = |it: &str| it.replace("\\\r\n", "").replace("\\\n", "").replace("\\\"", "\"");
+        let mut text = String::new();
+        let _ = Tokens::new(self.0)
+            .quoted(|piece| text += &piece.split("\\\\").map(unescape).collect::<Vec<_>>().join("\\\\"));
+        text.into()
+    }
 }
 
 impl Token<'_> {
-    pub fn is_keyword(&self, word: &str) -> bool {
-        matches!(self, Self::Id(id) if id.quoting == Quoting::None && id.text.eq_ignore_ascii_case(word))
+    pub fn is_keyword(self, word: &str) -> bool {
+        matches!(self, Self::Id(id) if id.0.eq_ignore_ascii_case(word))
     }
 }
 
@@ -46,47 +58,46 @@ impl<'a> Tokens<'a> {
         Self { text, at: 0 }
     }
 
+    #[inline]
     pub fn next(&mut self) -> Parsed<(Token<'a>, Span)> {
         self.skip_blanks()?;
-        let rest = &self.text[self.at..];
-        let id = |text: &'a str, quoting| Token::Id(Id { text: text.into(), quoting });
-        let (token, length) = match *rest.as_bytes() {
-            [] => (Token::End, 0),
-            [b'-', b'>', ..] => (Token::Arrow, 2),
-            [b'-', b'-', ..] => (Token::Line, 2),
-            [symbol @ (b'{' | b'}' | b'[' | b']' | b'=' | b';' | b',' | b':' | b'+'), ..] => {
-                (Token::Symbol(symbol), 1)
+        let (start, rest) = (self.at, self.rest());
+        let (token, length) = match *rest {
+            [] => (Some(Token::End), 0),
+            [b'-', b'>', ..] => (Some(Token::Arrow), 2),
+            [b'-', b'-', ..] => (Some(Token::Line), 2),
+            [it @ (b'{' | b'}' | b'[' | b']' | b'=' | b';' | b',' | b':'), ..] => {
+                (Some(Token::Symbol(it)), 1)
             }
-            [b'"', ..] => {
-                let (text, length) =
-                    quoted(rest).ok_or_else(|| self.error(1, "this quote is never closed"))?;
-                (Token::Id(Id { text, quoting: Quoting::Quotes }), length)
-            }
+            [b'"', ..] => (None, self.quoted(|_| {})? - start),
             [b'<', ..] => {
-                let length =
-                    html_length(rest).ok_or_else(|| self.error(1, "this `<` has no matching `>`"))?;
-                (id(&rest[1..length - 1], Quoting::Html), length)
+                (None, html_length(rest).ok_or_else(|| self.error(1, "this `<` has no matching `>`"))?)
             }
             [first, ..] if first == b'-' || is_in_word(first) => {
-                let length = 1 + rest.bytes().skip(1).take_while(|&it| is_in_word(it)).count();
-                (id(&rest[..length], Quoting::None), length)
+                (None, 1 + rest[1..].iter().take_while(|&&it| is_in_word(it)).count())
             }
             [other, ..] => {
-                let text = format!("`{}` can stand only within quotes", other.escape_ascii());
-                return Err(self.error(1, &text));
+                return Err(
+                    self.error(1, &format!("`{}` can stand only within quotes", other.escape_ascii()))
+                );
             }
         };
-        self.at += length;
-        Ok((token, span(self.at - length, self.at)))
+        self.at = start + length;
+        Ok((token.unwrap_or_else(|| Token::Id(Id(&self.text[start..self.at]))), span(start, self.at)))
     }
 
-    fn error(&self, length: usize, text: &str) -> Box<crate::model::Diagnostic> {
+    fn rest(&self) -> &'a [u8] {
+        &self.text.as_bytes()[self.at..]
+    }
+
+    fn error(&self, length: usize, text: &str) -> Box<Diagnostic> {
         error(span(self.at, self.at + length), text)
     }
 
+    #[inline]
     fn skip_blanks(&mut self) -> Parsed<()> {
         loop {
-            let rest = &self.text.as_bytes()[self.at..];
+            let rest = self.rest();
             self.at += match rest {
                 [b' ' | b'\t'..=b'\r', ..] => 1,
                 // A no-break space, as text from a web page has.
@@ -100,32 +111,47 @@ impl<'a> Tokens<'a> {
             };
         }
     }
+
+    /// Visits what stands between each pair of quotes, and returns where the last ends.
+    fn quoted(&mut self, mut visit: impl FnMut(&str)) -> Parsed<usize> {
+        loop {
+            let end = self.at
+                + quoted_length(self.rest()).ok_or_else(|| self.error(1, "this quote is never closed"))?;
+            visit(&self.text[self.at + 1..end - 1]);
+            self.at = end;
+            self.skip_blanks()?;
+            if !self.rest().starts_with(b"+") {
+                return Ok(end);
+            }
+            let plus = self.error(1, "quoted text must follow this `+`");
+            self.at += 1;
+            self.skip_blanks()?;
+            if !self.rest().starts_with(b"\"") {
+                return Err(plus);
+            }
+        }
+    }
 }
 
 fn is_in_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | 0x80..)
 }
 
-/// The text and the length. Of the escapes, only that of a quote and that of a line's end belong to the grammar.
-fn quoted(rest: &str) -> Option<(Cow<'_, str>, usize)> {
-    let (bytes, mut end, mut has_escapes) = (rest.as_bytes(), 1, false);
+fn quoted_length(rest: &[u8]) -> Option<usize> {
+    let mut end = 1;
     loop {
-        end += memchr::memchr2(b'"', b'\\', bytes.get(end..)?)?;
-        if bytes[end] == b'"' {
-            break;
+        end += memchr::memchr2(b'"', b'\\', rest.get(end..)?)?;
+        if rest[end] == b'"' {
+            return Some(end + 1);
         }
-        (end, has_escapes) = (end + 2, true);
+        end += 2;
     }
-    let text = &rest[1..end];
-    let unescape = |piece: &str| piece.replace("\\\r\n", "").replace("\\\n", "").replace("\\\"", "\"");
-    let unescaped = || text.split("\\\\").map(unescape).collect::<Vec<_>>().join("\\\\").into();
-    Some((if has_escapes { unescaped() } else { text.into() }, end + 1))
 }
 
-fn html_length(rest: &str) -> Option<usize> {
+fn html_length(rest: &[u8]) -> Option<usize> {
     let mut depth = 0;
-    let last = memchr::memchr2_iter(b'<', b'>', rest.as_bytes()).find(|&at| {
-        depth += if rest.as_bytes()[at] == b'<' { 1 } else { -1 };
+    let last = memchr::memchr2_iter(b'<', b'>', rest).find(|&at| {
+        depth += if rest[at] == b'<' { 1 } else { -1 };
         depth == 0
     });
     Some(last? + 1)

@@ -157,7 +157,11 @@ impl<'m> Reaches<'m> {
         while let Some(&pc) = waiting.last() {
             let op = &self.machine.code[pc.index()];
             // The outputs of an `any_order` lead back to it, and raise nothing.
-            let ways = if matches!(op, Op::AnyOrder(_)) { vec![pc.next()] } else { op.successors(pc) };
+            let ways = if matches!(op, Op::AnyOrder(_)) {
+                smallvec::smallvec![pc.next()]
+            } else {
+                op.successors(pc)
+            };
             if let Some(&open) = ways.iter().find(|way| !known.contains_key(way)) {
                 waiting.push(open);
                 continue;
