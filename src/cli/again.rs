@@ -55,6 +55,14 @@ pub struct AgainArgs {
 #[derive(Debug, Args)]
 pub struct SendArgs {
     pub trace: PathBuf,
+    #[command(flatten)]
+    pub device: DeviceArgs,
+    #[command(flatten)]
+    pub again: AgainArgs,
+}
+
+#[derive(Debug, Args)]
+pub struct DeviceArgs {
     /// The device, as for `run` [default: a built-in simulator]
     #[arg(long, value_name = "LINK")]
     pub to: Vec<Route>,
@@ -67,8 +75,6 @@ pub struct SendArgs {
     /// How long a device may take to accept a connection, or as a process to start
     #[arg(long, value_name = "TIME", value_parser = positive_duration, default_value_t = Options::default().startup)]
     pub startup: Nanos,
-    #[command(flatten)]
-    pub again: AgainArgs,
 }
 
 impl AgainArgs {
@@ -99,7 +105,7 @@ impl AgainArgs {
     }
 }
 
-impl SendArgs {
+impl DeviceArgs {
     /// The trace's own link is never taken for the device: a trace may come from anyone, and name a program.
     pub fn target(&self) -> Target {
         if self.to.is_empty() {
@@ -109,7 +115,9 @@ impl SendArgs {
         }
         Target::of(&self.to)
     }
+}
 
+impl SendArgs {
     pub fn load(&self) -> Result<(Header, Graph), Error> {
         let header = header_of(&self.trace)?;
         let graph = self.again.remodel().to_send(&header.model)?;
@@ -127,11 +135,11 @@ impl SendArgs {
         let options = Options {
             seed: Some(header.seed),
             first_key: Some(fastrand::u64(..)),
-            in_flight: self.in_flight.or(Some(header.in_flight)),
+            in_flight: self.device.in_flight.or(Some(header.in_flight)),
             allowance: self.again.latency.or(recorded).unwrap_or(given.allowance),
             lossy: given.lossy || header.lossy,
-            virtual_time: self.virtual_time,
-            startup: self.startup,
+            virtual_time: self.device.virtual_time,
+            startup: self.device.startup,
             ..given
         };
         Ok(Run::new(graph, &options)?.without_required_outcomes())

@@ -15,7 +15,7 @@ use crate::model::Model;
 use crate::time::Nanos;
 use crate::trace::{Archive, Recording};
 
-const MOST_SESSIONS: i64 = 16_000_000;
+pub const MOST_SESSIONS: i64 = 16_000_000;
 
 #[derive(Debug, Args)]
 pub struct ModelArgs {

@@ -6,6 +6,7 @@ mod campaign;
 mod check;
 mod conforms;
 mod console;
+mod exec;
 mod export;
 mod export_model;
 mod generate;
@@ -112,6 +113,9 @@ enum Command {
         after_help = "Examples:\n  deltick gen payment-box -o box.suite\n  deltick gen tls.dot --extra-states 2 --format lines"
     )]
     Gen(generate::GenArgs),
+    /// Run a suite against a device, many tests at once
+    #[command(after_help = "Example:\n  deltick exec box.suite --to udp://127.0.0.1:9000 --out results")]
+    Exec(exec::ExecArgs),
     /// Do many runs from a TOML file: side by side, resumable, and split over machines
     #[command(after_help = "Example:\n  deltick campaign nightly.toml --shard 2/4 --out shard-2")]
     Campaign(campaign::CampaignArgs),
@@ -154,6 +158,7 @@ pub fn main() -> ExitCode {
         Command::Soak(args) => soak::soak(args),
         Command::Step(args) => step::step(args),
         Command::Gen(args) => generate::generate(&args),
+        Command::Exec(args) => exec::exec(&args),
         Command::Campaign(args) => campaign::campaign(&args),
         Command::Merge(args) => campaign::merge(&args),
         Command::Report(args) => report::report(&args),

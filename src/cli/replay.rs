@@ -23,7 +23,7 @@ pub fn replay(ReplayArgs { send, recorded_keys }: &ReplayArgs) -> Result<u8, Err
     let (header, graph) = send.load()?;
     let archive = Arc::new(Archive::new(send.again.out.clone(), Recording::Failures));
     let run = send.run(&header, &graph, Some(&archive))?;
-    let (replay, target) = (Replay::new(&run, &send.trace)?, send.target());
+    let (replay, target) = (Replay::new(&run, &send.trace)?, send.device.target());
     let replayed = watched(|control| replay.against(&target, *recorded_keys, control))?;
     publish(&replayed, send.again.json, send.again.out.as_deref(), &archive)?;
     Ok(replayed.summary.verdict.exit_code())

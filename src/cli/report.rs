@@ -8,13 +8,14 @@ use clap::{Args, ValueEnum};
 use super::args::ModelArgs;
 use super::output::{failed_to, tell, write_out};
 use super::run::cannot_write;
-use crate::jobs::Error;
+use crate::explorer::Graph;
+use crate::jobs::{Error, list_suite};
 use crate::report::stored::{self, RESULT};
 use crate::report::{Diagram, Subject, inert, one_line};
-use crate::trace;
+use crate::{suite, trace};
 
 #[derive(Debug, Args)]
-#[command(mut_arg("spec", |it| it.value_name("SOURCE").help("What a job or a campaign wrote with --out, a trace, or a model")))]
+#[command(mut_arg("spec", |it| it.value_name("SOURCE").help("What a job or a campaign wrote with --out, a trace, a suite or a model")))]
 pub struct ReportArgs {
     #[command(flatten)]
     source: ModelArgs,
@@ -82,6 +83,10 @@ fn read(source: &ModelArgs) -> Result<Subject, Error> {
         Subject::result(path).map_err(Error::Usage)?
     } else if ends_in("trace") || trace::is_trace(&start) {
         Subject::trace(path).map_err(|error| Error::Usage(error.to_string()))?
+    } else if suite::Reader::is_suite(path) {
+        let reader = suite::Reader::open(path)?;
+        let graph = Graph::new(reader.head.recipe.compile()?, reader.head.recipe.quiescence);
+        Subject::Suite(list_suite(&graph, reader)?, graph.model)
     } else {
         return match source.load() {
             Err(Error::Usage(_)) if path.is_dir() => Err(Error::Usage(format!(
@@ -145,7 +150,7 @@ fn render(subject: &Subject, format: Format) -> Result<String, Error> {
 
 fn diagram(subject: &Subject) -> Result<Diagram, Error> {
     match subject {
-        Subject::Model(model) => Ok(Diagram::new(model, None)),
+        Subject::Model(model) | Subject::Suite(_, model) => Ok(Diagram::new(model, None)),
         Subject::Trace(recording) => Ok(Diagram::new(&recording.header.model.compile()?, None)),
         Subject::Job(job, _) => {
             let summary = job.summary();

@@ -22,7 +22,7 @@ pub struct ShrinkArgs {
 pub fn shrink(ShrinkArgs { send, patience }: &ShrinkArgs) -> Result<u8, Error> {
     let (header, graph) = send.load()?;
     let run = send.run(&header, &graph, None)?;
-    let (replay, target) = (Replay::new(&run, &send.trace)?, send.target());
+    let (replay, target) = (Replay::new(&run, &send.trace)?, send.device.target());
     let archive =
         Archive::new(send.again.out.clone().or_else(|| send.trace.parent().map(Into::into)), Recording::None);
     let path = archive.reserve("shrunk")?;

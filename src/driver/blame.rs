@@ -328,7 +328,9 @@ impl Driver<'_> {
             // A device that has gone wrong may have done anything to the counters.
             self.blind(id);
         }
-        self.tally.fail(Failure { kind, count: 1, report, evidence, traces });
+        let failure = Failure { kind, count: 1, report, evidence, traces };
+        self.tell(|it| it.failed(id, &failure));
+        self.tally.fail(failure);
         violations.into_iter().for_each(|violation| self.tally.fail(violation));
         self.on_failure();
     }
@@ -336,6 +338,7 @@ impl Driver<'_> {
     /// Leaves a session's transaction unjudged.
     pub(super) fn excuse(&mut self, id: SessionId, cause: Cause) {
         self.tally.leave_unjudged(cause, self.sessions[id as usize].inputs_since_calm);
+        self.tell(|it| it.excused(id, cause));
         self.enter_limbo(id, Fate::SetAside);
         if self.sessions[id as usize].has_touched_counters
             || self.graph.changes_counters_unasked

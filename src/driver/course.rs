@@ -374,7 +374,8 @@ impl Driver<'_> {
 
     fn ask_for_read(&mut self, counter: CounterId, outlet: &mut impl Outlet) -> bool {
         const MOST_TRIED: usize = 64;
-        (0..self.queues[0].len().min(MOST_TRIED)).any(|position| {
+        let candidates = if self.pilot.is_some() { MOST_TRIED } else { self.queues[0].len() };
+        (0..candidates.min(MOST_TRIED)).any(|position| {
             let id = if self.pilot.is_some() { self.settings.sessions - 1 } else { self.queues[0][position] };
             let is_free = matches!(self.sessions[id as usize].phase, Phase::Vacant | Phase::Ready);
             if !is_free || !self.prepare(id, outlet) {

@@ -209,6 +209,30 @@ impl<'g> Helm<'_, 'g> {
         driver.open(id, wanted.filter(|_| driver.graph.model.key.is_some()));
     }
 
+    /// Goes on with a device that cannot be reset, and that the pilot knows to be at the model's start.
+    pub fn open_as_found(&mut self, id: SessionId) {
+        self.driver.open(id, None);
+    }
+
+    /// Whether the pilot has not steered this driver before.
+    pub fn is_first_turn(&self) -> bool {
+        self.driver.pilot_wake.is_none()
+    }
+
+    /// A session that may have become vacant or ready since it was last given. Those with a running timer come first.
+    #[inline]
+    pub fn next_ready(&mut self) -> Option<SessionId> {
+        let queue = usize::from(!self.driver.queues[1].is_empty());
+        let id = self.driver.queues[queue].pop_front()?;
+        self.driver.sessions[id as usize].is_queued[queue] = false;
+        Some(id)
+    }
+
+    /// A timer that expires in this session before its first input is then not put down to a late tester.
+    pub fn hold(&mut self, id: SessionId) {
+        self.driver.sessions[id as usize].aim = Some(Aim::Hold);
+    }
+
     /// Sends one input, or several as the parts of a refinement. Of each, `input`, `fields` and `after` count, and
     /// `bytes` if it is the malformed input and they are not empty.
     pub fn send(&mut self, id: SessionId, parts: &[Sent]) -> Result<(), Refusal> {

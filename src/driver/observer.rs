@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use super::{Cause, Driver, SessionId};
+use super::{Cause, Driver, Failure, SessionId};
 use crate::judge::{Config, Mark, Sent};
 use crate::model::{OutputId, Pc};
 use crate::time::{Nanos, Time, Window};
@@ -39,6 +39,12 @@ pub trait Observer {
 
     /// What the input or output before, or a silence, has made certain.
     fn marked(&mut self, session: SessionId, marks: &[Mark]) {}
+
+    /// It has no session if it shows in a counter, or in an output that belongs to none.
+    fn failed(&mut self, session: Option<SessionId>, failure: &Failure) {}
+
+    /// A session is no longer judged.
+    fn excused(&mut self, session: SessionId, cause: Cause) {}
 
     fn paused(&mut self, now: Time, length: Nanos) {}
 

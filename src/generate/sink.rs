@@ -98,18 +98,26 @@ impl<'a> Sink<'a> {
         self.write()
     }
 
-    /// As [`Self::test`], but it writes nothing and returns false if the last test was of the same name, and one such
-    /// came out the same.
-    pub fn test_once(&mut self, name: &str, actions: &[u32]) -> Result<bool, Error> {
+    /// As [`Self::test`], unless the test is not wanted or has just been written under this name. Says whether it was.
+    pub fn test_once(
+        &mut self,
+        name: &str,
+        actions: &[u32],
+        is_wanted: impl FnOnce(&Test) -> bool,
+    ) -> Result<bool, Error> {
+        // Most names come once, and need no digest.
         let is_namesake = self.test.name == name;
-        let last = is_namesake.then(|| self.digest());
-        self.play(name, actions)?;
         if !is_namesake {
             self.namesakes.clear();
+        } else if self.namesakes.is_empty() {
+            self.namesakes.insert(self.digest());
         }
-        self.namesakes.extend(last);
-        let is_new = !(is_namesake && self.namesakes.contains(&self.digest()));
-        if is_new { self.write().map(|()| true) } else { Ok(false) }
+        self.play(name, actions)?;
+        let is_kept = is_wanted(&self.test) && (!is_namesake || self.namesakes.insert(self.digest()));
+        if !is_kept && !is_namesake {
+            self.test.name.clear();
+        }
+        if is_kept { self.write().map(|()| true) } else { Ok(false) }
     }
 
     fn digest(&self) -> u64 {
@@ -131,7 +139,7 @@ impl<'a> Sink<'a> {
 
     fn write(&mut self) -> Result<(), Error> {
         (self.totals.tests, self.totals.inputs) = (self.test.number, self.totals.inputs + self.test.inputs());
-        self.chancy += u64::from(self.test.steps.iter().any(|step| !step.detours.is_empty()));
+        self.chancy += u64::from(self.test.needs_choice());
         Ok(self.writer.test(&self.test)?)
     }
 

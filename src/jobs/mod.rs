@@ -4,6 +4,7 @@ pub mod campaign;
 #[cfg_attr(not(unix), path = "no_channels.rs")]
 mod channels;
 mod connect;
+mod exec;
 mod intervals;
 mod latency;
 mod reach;
@@ -25,6 +26,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use crossbeam_queue::ArrayQueue;
 
 pub use connect::Target;
+pub use exec::{DEFAULT_RETRIES, Exec, list_suite};
 pub use latency::Latency;
 pub use reach::{Direct, Gateway, Reach};
 pub use remodel::Remodel;
@@ -48,6 +50,8 @@ pub enum Error {
     Model(#[from] lang::Errors),
     #[error(transparent)]
     Trace(#[from] crate::trace::Error),
+    #[error(transparent)]
+    Suite(#[from] crate::suite::Error),
     #[error("{0}")]
     Usage(String),
     #[error("{link}: {cause}")]

@@ -15,7 +15,7 @@ impl Subject {
             Self::Job(job, _) => of_job(job),
             Self::Campaign(campaign, folder) => of_campaign(campaign, folder),
             Self::Trace(recording) => of_trace(recording),
-            Self::Model(_) => return None,
+            Self::Model(_) | Self::Suite(..) => return None,
         };
         let mut report = Report::new("deltick");
         report.time = suite.time;
@@ -66,6 +66,13 @@ fn of_job(job: &Job) -> TestSuite {
                 threshold.measured_ms.map_or("too few answers".to_owned(), |ms| format!("measured {ms}ms"));
             suite.add_test_case(case(&summary.model, &threshold.text, status, &measured, &measured));
         }
+    }
+    if let Job::Exec(executed) = job {
+        suite.add_test_cases(executed.suite.listed.iter().map(|test| {
+            let status =
+                [Status::Pass, Status::Fail, Status::Inconclusive, Status::NotRun][test.result as usize];
+            case(&summary.model, &test.title(), status, &test.setback().unwrap_or_default(), &test.steps)
+        }));
     }
     suite
 }

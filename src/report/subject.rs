@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use super::campaign::{self, Campaign};
-use super::{LatencyResult, SoakResult, StressResult, Summary, TuneResult, stored};
+use super::{Executed, LatencyResult, SoakResult, StressResult, SuiteReport, Summary, TuneResult, stored};
 use crate::model::Model;
 use crate::trace::{self, Reader};
 
@@ -17,6 +17,8 @@ pub enum Subject {
     Campaign(Campaign, PathBuf),
     Trace(Recording),
     Model(Model),
+    /// One that has not been run.
+    Suite(SuiteReport, Model),
 }
 
 pub enum Job {
@@ -25,6 +27,7 @@ pub enum Job {
     Tune(TuneResult),
     Latency(LatencyResult),
     Soak(SoakResult),
+    Exec(Executed),
 }
 
 /// A trace without its events.
@@ -45,6 +48,7 @@ impl Subject {
             "tune" => Job::Tune(stored::read(path)?),
             "latency" => Job::Latency(stored::read(path)?),
             "soak" => Job::Soak(stored::read(path)?),
+            "exec" => Job::Exec(stored::read(path)?),
             _ => Job::Run(stored::read(path)?),
         };
         Ok(Self::Job(job, folder))
@@ -74,7 +78,8 @@ impl Job {
 
     /// The plain words with which a job that measures ends its text.
     pub fn answer(&self) -> Vec<String> {
-        let (text, has_one) = (self.text(), !matches!(self, Self::Run(_)) && self.summary().outputs > 0);
+        let (text, has_one) =
+            (self.text(), !matches!(self, Self::Run(_) | Self::Exec(_)) && self.summary().outputs > 0);
         let last = text.trim_end().rsplit_once("\n\n").filter(|_| has_one).map(|(_, last)| last);
         last.unwrap_or_default().lines().map(str::to_owned).collect()
     }
@@ -86,6 +91,7 @@ impl Job {
             Self::Tune(it) => (&it.summary, it),
             Self::Latency(it) => (&it.summary, it),
             Self::Soak(it) => (&it.summary, it),
+            Self::Exec(it) => (&it.summary, it),
         }
     }
 }

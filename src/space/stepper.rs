@@ -67,12 +67,22 @@ impl<'s> Stepper<'s> {
 
     /// The `when` that fires, or else the inputs in their order, the expiries, and each `may`.
     pub fn moves(&mut self, state: &[u64], mut visit: impl FnMut(&Move<'_>)) -> Rest {
-        self.some_moves(state, true, &mut visit)
+        self.moves_by(state, |_| true, &mut visit)
+    }
+
+    /// The same, with only those edges of inputs that are wanted.
+    pub fn moves_by(
+        &mut self,
+        state: &[u64],
+        is_wanted: impl Fn(&Edge) -> bool,
+        mut visit: impl FnMut(&Move<'_>),
+    ) -> Rest {
+        self.some_moves(state, Some(&is_wanted), &mut visit)
     }
 
     /// The moves that need no input.
     pub fn own_moves(&mut self, state: &[u64], mut visit: impl FnMut(&Move<'_>)) -> Rest {
-        self.some_moves(state, false, &mut visit)
+        self.some_moves(state, None, &mut visit)
     }
 
     /// The moves of one input, in a state that is not urgent. Returns whether the model specifies it there.
@@ -102,15 +112,22 @@ impl<'s> Stepper<'s> {
         self.is_exact &= self.handler.is_exact;
     }
 
-    fn some_moves(&mut self, state: &[u64], has_inputs: bool, visit: &mut dyn FnMut(&Move<'_>)) -> Rest {
+    fn some_moves(
+        &mut self,
+        state: &[u64],
+        inputs: Option<&dyn Fn(&Edge) -> bool>,
+        visit: &mut dyn FnMut(&Move<'_>),
+    ) -> Rest {
         let (space, graph, node) = (self.space, self.space.graph, self.enter(state));
         let mut rest = Rest { is_urgent: self.first_of(graph.on_when(node), visit), ..Rest::default() };
         if !rest.is_urgent {
-            let own_edges = if has_inputs { graph.edges_of(node) } else { graph.spontaneous(node) };
+            let own_edges = if inputs.is_some() { graph.edges_of(node) } else { graph.spontaneous(node) };
             for group in own_edges.chunk_by(|a, b| a.trigger == b.trigger && a.trigger != Trigger::May) {
                 match group[0].trigger {
                     Trigger::Input(input) if !graph.model.input(input).scalars.is_empty() => {
-                        (0..group.len()).for_each(|last| self.offer(input, &group[..=last], visit));
+                        let wanted =
+                            (0..group.len()).filter(|&last| inputs.is_some_and(|it| it(&group[last])));
+                        wanted.for_each(|last| self.offer(input, &group[..=last], visit));
                     }
                     Trigger::Timer(timer) if !space.is_running(state, timer) => {}
                     Trigger::When => {}

@@ -66,7 +66,8 @@ impl<'g> Filler<'g> {
         });
         scratch.copy(0, variables, 0, model.machine.variables.len());
         input.given().filter(|_| are_unknowns).for_each(|at| scratch.copy(first + at, &input.values, at, 1));
-        let mut tries = std::iter::repeat_n(problems.iter(), DRAWS).flatten();
+        let first = self.rng.usize(..problems.len().max(1));
+        let mut tries = problems.iter().cycle().skip(first).take(problems.len() * DRAWS);
         let is_filled = tries.any(|(part, problem)| {
             problem.solve(scratch, &mut self.rng) && fields_of(graph, part, scratch, fields)
         });

@@ -7,6 +7,7 @@ mod fill;
 mod freedom;
 mod oracle;
 mod pattern;
+pub(crate) mod play;
 mod read;
 mod ways;
 mod wording;
@@ -15,6 +16,7 @@ mod write;
 use std::sync::Arc;
 
 pub use clocks::Clocks;
+pub use fill::Filler;
 pub use freedom::Freedom;
 pub use oracle::{Oracle, Unplayable};
 pub use pattern::Pattern;
@@ -144,6 +146,11 @@ impl Action {
 }
 
 impl Test {
+    /// Whether a correct device can keep it from being finished.
+    pub fn needs_choice(&self) -> bool {
+        self.steps.iter().any(|step| !step.detours.is_empty())
+    }
+
     pub fn inputs(&self) -> u64 {
         self.steps.iter().filter(|step| matches!(step.act, Act::Send { .. })).count() as u64
     }

@@ -32,6 +32,8 @@ pub struct Way {
     /// What is left of a wait for a set time.
     left: Option<Left>,
     is_over: bool,
+    /// That of the first output.
+    port: Option<crate::model::Way>,
 }
 
 pub struct Ways<'s> {
@@ -193,7 +195,10 @@ impl Way {
                 &output.fields,
                 is_open,
             ));
-            way.response.is_unordered |= output.group.is_some() && label.outputs.len() > 1;
+            // Order is kept only within a port.
+            let port = model.output(output.id).way_of(&output.fields);
+            way.response.is_unordered |=
+                output.group.is_some() && label.outputs.len() > 1 || *way.port.get_or_insert(port) != port;
         }
         Some(way)
     }

@@ -27,6 +27,7 @@ mod spells;
 mod steady_state;
 mod step;
 mod stress;
+mod suites;
 mod till;
 mod traces;
 mod tune;

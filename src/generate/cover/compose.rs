@@ -5,12 +5,12 @@ use std::collections::VecDeque;
 use fastrand::Rng;
 use foldhash::{HashMap, HashSet};
 
-use super::rules::{BEFORE, Goal, Rules, Task, split};
+use super::rules::{BEFORE, Choice, Goal, Rules, Task, split};
 use super::tree::{Hop, Index, ROOT, Tree};
 use crate::explorer::Graph;
 use crate::generate::{Error, Sink};
 use crate::model::{Cover, Op, Situation, TimerId, TransitionId, Trigger};
-use crate::suite::Action;
+use crate::suite::{Action, Test};
 
 /// How many states are looked at for a way back to the start, which is only a courtesy.
 const HOMEWARD_STATES: usize = 500;
@@ -23,6 +23,7 @@ pub enum Outcome {
     Repeated,
     NoEnd,
     TooLong,
+    NeedsChoice,
     /// The search for an end gave up, or the timers do not allow the way.
     NotFound,
 }
@@ -37,6 +38,8 @@ pub struct Composer<'g> {
     pub most_states: usize,
     /// Whether the device can answer one input in several ways.
     pub has_choices: bool,
+    /// Whether tests that turn on such a choice are left out.
+    pub is_forced: bool,
     pub rng: Rng,
     pub memory: Memory,
 }
@@ -54,9 +57,9 @@ pub fn has_choices(graph: &Graph) -> bool {
     graph.code.iter().any(|op| matches!(op, Op::Either { .. }))
 }
 
-fn hops_from(state: Index, (rules, tree): Ground<'_, '_>) -> Vec<Hop> {
+fn hops_from(state: Index, choice: Choice, (rules, tree): Ground<'_, '_>) -> Vec<Hop> {
     let (row, mut hops) = (tree.row(state).to_vec(), Vec::new());
-    rules.successors(&row, |next| {
+    rules.successors(&row, choice, |next| {
         let to = tree.add(state, &next, false);
         hops.push(tree.hop(state, &next, to));
     });
@@ -131,8 +134,15 @@ impl Composer<'_> {
             }
             actions.insert(at, (focus, out.action(Action::Before(timer))));
         }
-        match out.test_once(&self.name(task), &actions.into_iter().map(|it| it.1).collect::<Vec<_>>()) {
-            Ok(is_new) => Ok(if is_new { Outcome::Written } else { Outcome::Repeated }),
+        let actions: Vec<u32> = actions.into_iter().map(|it| it.1).collect();
+        let mut is_chancy = false;
+        let is_wanted = |test: &Test| {
+            is_chancy = self.is_forced && test.needs_choice();
+            !is_chancy
+        };
+        match out.test_once(&self.name(task), &actions, is_wanted) {
+            Ok(true) => Ok(Outcome::Written),
+            Ok(false) => Ok(if is_chancy { Outcome::NeedsChoice } else { Outcome::Repeated }),
             Err(Error::Unplayable { .. } | Error::Fault(_)) => Ok(Outcome::NotFound),
             Err(error) => Err(error),
         }
@@ -146,7 +156,7 @@ impl Composer<'_> {
         is_wanted: impl Fn(&Tree<'_>, Hop) -> bool,
         (rules, tree): Ground<'_, '_>,
     ) -> bool {
-        let mut hops = hops_from(path[path.len() - 1].to, (rules, tree));
+        let mut hops = hops_from(path[path.len() - 1].to, Choice::All, (rules, tree));
         hops.retain(|&hop| is_wanted(tree, hop));
         self.rng.shuffle(&mut hops);
         let found =
@@ -252,7 +262,9 @@ fn shortest(
         if arrivals.len() > most_states {
             return Err(None);
         }
-        for hop in if dead.contains(&state) { Vec::new() } else { hops_from(state, (rules, tree)) } {
+        for hop in
+            if dead.contains(&state) { Vec::new() } else { hops_from(state, Choice::Changing, (rules, tree)) }
+        {
             if found.is_none() && !arrivals.contains_key(&hop.to) {
                 arrivals.insert(hop.to, Some(hop));
                 waiting.push_back(hop.to);

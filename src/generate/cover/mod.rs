@@ -3,6 +3,8 @@
 //! The tasks are those of a `cover` directive, the model's handlers, or the boundaries of its timers.
 
 mod compose;
+mod draw;
+mod idle;
 mod rules;
 mod search;
 mod tree;
@@ -51,6 +53,9 @@ pub struct Options {
     /// Choose among the nearest representatives of a task, and not among all
     #[arg(long)]
     pub shortest: bool,
+    /// Leave out tests that can be finished only if the device makes a certain choice
+    #[arg(long)]
+    pub forced: bool,
     /// The most inputs in a test
     #[arg(long, value_name = "N")]
     pub max_length: Option<u32>,
@@ -165,7 +170,17 @@ fn generate<'g>(
         let mut search = Search::new(rules, Tree::new(&space, order), plan, request.seed);
         let has_choices = compose::has_choices(graph) || !freedom.tests.is_empty();
         let (rng, memory) = (fastrand::Rng::with_seed(request.seed), Default::default());
-        let mut composer = Composer { graph, goal, starts, lengths, most_states, has_choices, rng, memory };
+        let mut composer = Composer {
+            graph,
+            goal,
+            starts,
+            lengths,
+            most_states,
+            has_choices,
+            is_forced: options.forced,
+            rng,
+            memory,
+        };
         search.run(&mut composer, out)?;
         remarks(&search, &composer).into_iter().for_each(|note| out.note(note));
     }
@@ -220,6 +235,7 @@ fn remarks(search: &Search<'_>, composer: &Composer<'_>) -> Vec<String> {
         .map(|entry| {
             let reason = match entry.obstacle {
                 Some(Outcome::NoEnd) => "no test can end after it, within `forbid` and `test ends`",
+                Some(Outcome::NeedsChoice) => "its test needs a choice of the device",
                 Some(Outcome::TooLong) => "its test would be longer than `--max-length`",
                 _ => "no test was found that the timers and `--max-states` allow",
             };
@@ -232,6 +248,9 @@ fn remarks(search: &Search<'_>, composer: &Composer<'_>) -> Vec<String> {
             .filter(|at| !found.contains(at) && is_to_be_covered(model, *at));
         listed.extend(unreached.map(TransitionId::new).map(|id| match model.transition(id).trigger {
             Trigger::May => format!("left to the device: {}", model.describe(id)),
+            _ if model.transition(id).tags.iter().any(|&tag| model.weight(tag) == 0.0) => {
+                format!("left out by a weight of 0: {}", model.describe(id))
+            }
             _ => format!("not reached: {}", model.describe(id)),
         }));
     }

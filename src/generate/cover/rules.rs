@@ -5,8 +5,12 @@
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
+use super::draw::Drawer;
+use super::idle::Idlers;
+use crate::explorer::Edge;
 use crate::model::{
-    Cover, Event, Fault, Model, Path, Situation, StateId, Store, TimerId, TransitionId, Trigger, Value, Way,
+    Cover, Event, Fault, Model, Path, Pc, Situation, StateId, Store, TimerId, TransitionId, Trigger, Value,
+    Way,
 };
 use crate::monitor::{Scene, Trail};
 use crate::space::{Label, Move, Source, Space, Stepper};
@@ -57,6 +61,18 @@ pub struct Rules<'s> {
     pub stepper: Stepper<'s>,
     pub referee: Referee<'s>,
     has_silences: bool,
+    idlers: Idlers<'s>,
+    drawer: Option<Drawer<'s>>,
+}
+
+/// Which moves of a state are wanted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Choice {
+    All,
+    /// All but those of idle edges.
+    Changing,
+    /// Those of the idle edge that begins here.
+    Idle(Pc),
 }
 
 pub struct Referee<'s> {
@@ -125,16 +141,19 @@ impl<'s> Rules<'s> {
         };
         let mut events = paths(model, goal).flat_map(|it| &it.legs).flat_map(|it| &it.choices);
         let has_silences = events.any(|it| matches!(it.event, Event::Delta | Event::Tick));
-        Self { stepper: space.stepper(), referee, has_silences }
+        let cover = if let Goal::Cover(cover) = goal { Some(cover) } else { None };
+        let (idlers, drawer) =
+            (Idlers::new(space.graph, cover), cover.is_none().then(|| Drawer::new(space.graph)));
+        Self { stepper: space.stepper(), referee, has_silences, idlers, drawer }
     }
 
     pub fn starts(&mut self, mut visit: impl FnMut(Successor<'_>)) {
         self.stepper
             .starts(|it| self.referee.judge(0, it, self.referee.freedom.heartbeats(it.node), &mut visit));
-        self.note_fault();
+        self.referee.fault = self.stepper.faults.first().map(|(_, fault)| fault.clone());
     }
 
-    pub fn successors(&mut self, row: &[u64], mut visit: impl FnMut(Successor<'_>)) {
+    pub fn successors(&mut self, row: &[u64], choice: Choice, mut visit: impl FnMut(Successor<'_>)) {
         let (referee, (state, mark)) = (&mut self.referee, split(row));
         let (space, node) = (referee.space, referee.space.node(state));
         let (heartbeats, quiescence) = (referee.freedom.heartbeats(node), space.graph.node(node).quiescence);
@@ -144,10 +163,30 @@ impl<'s> Rules<'s> {
         let Mark { clocks, is_closed, .. } = &referee.marks[mark];
         let is_due =
             clocks.timers(heartbeats).any(|(_, [least, most])| least == Nanos::ZERO && most <= quiescence);
-        let rest = match is_due || *is_closed {
-            true => self.stepper.own_moves(state, |it| referee.judge(mark, it, heartbeats, &mut visit)),
-            false => self.stepper.moves(state, |it| referee.judge(mark, it, heartbeats, &mut visit)),
+        let (takes_inputs, idle) = (!is_due && !*is_closed, self.idlers.of(node));
+        let is_wanted = |edge: &Edge| match choice {
+            Choice::All => true,
+            Choice::Changing => idle.iter().all(|it| it.entry != edge.entry),
+            Choice::Idle(entry) => entry == edge.entry,
         };
+        let mut drawer = self.drawer.as_mut().filter(|_| takes_inputs).and_then(|it| it.begin(node));
+        let mut judge = |step: &Move<'_>| {
+            drawer.iter_mut().for_each(|drawer| _ = drawer.is_new(step));
+            referee.judge(mark, step, heartbeats, &mut visit)
+        };
+        let rest = match takes_inputs {
+            true => self.stepper.moves_by(state, is_wanted, &mut judge),
+            false => self.stepper.own_moves(state, &mut judge),
+        };
+        if referee.fault.is_none() {
+            referee.fault = self.stepper.faults.first().map(|(_, fault)| fault.clone());
+        }
+        if let Some(drawer) = drawer.filter(|_| !rest.is_urgent && !self.stepper.is_exact) {
+            let variables = referee.before.0.clone();
+            drawer.draw((state, node, &variables), &mut self.stepper, |it| {
+                referee.judge(mark, it, heartbeats, &mut visit)
+            });
+        }
         let mut next = self.has_silences.then(|| referee.marks[mark].clone());
         if let Some(mut next) =
             next.take_if(|it| it.clocks.timers(heartbeats).all(|(_, left)| left[0] > quiescence))
@@ -160,12 +199,17 @@ impl<'s> Rules<'s> {
             let result = referee.follow((mark, next), &still, Some(silence), &mut visit);
             referee.note(result);
         }
-        self.note_fault();
     }
 
-    fn note_fault(&mut self) {
-        if self.referee.fault.is_none() {
-            self.referee.fault = self.stepper.faults.first().map(|(_, fault)| fault.clone());
+    /// Each idle edge of a state, with the class that the state is in for it.
+    pub fn idle_edges(&mut self, row: &[u64], mut visit: impl FnMut(Task, Pc)) {
+        let (referee, (state, mark)) = (&mut self.referee, split(row));
+        for edge in self.idlers.of(referee.space.node(state)).iter() {
+            referee.space.unpack(state, &mut referee.before.0);
+            visit(
+                edge.class(&mut referee.before.0, [mark as u32, referee.space.machine_state(state).0]),
+                edge.entry,
+            );
         }
     }
 
@@ -239,8 +283,12 @@ impl<'s> Referee<'s> {
             (Goal::Timers, Some(Trigger::Input(_)), Some(handler)) => {
                 let timers =
                     self.space.running(step.target).chain(old.clocks.timers(heartbeats).map(|it| it.0));
-                let mut next: SmallVec<[TimerId; 4]> =
-                    timers.filter(|&it| old.clocks.is_next(it, heartbeats)).collect();
+                let mut next: SmallVec<[TimerId; 4]> = timers
+                    .filter(|&it| {
+                        old.clocks.is_next(it, heartbeats)
+                            && old.clocks.left(it).is_some_and(|left| left[0] > Nanos::ZERO)
+                    })
+                    .collect();
                 next.sort_unstable();
                 next.dedup();
                 self.tasks.extend(next.into_iter().map(|timer| task(BEFORE, timer, handler)));

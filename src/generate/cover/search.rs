@@ -4,9 +4,10 @@ use fastrand::Rng;
 use foldhash::HashMap;
 
 use super::compose::{Composer, Outcome};
-use super::rules::{Rules, Successor, Task};
+use super::rules::{Choice, Rules, Successor, Task};
 use super::tree::{Hop, Index, ROOT, Tree};
 use crate::generate::{Error, Sink};
+use crate::model::Pc;
 
 /// How many representatives are kept in reserve, for those from which no test can end.
 const SPARE: usize = 2;
@@ -50,6 +51,9 @@ pub struct Search<'s> {
     /// Representatives to be tried at once, with the numbers of their tasks.
     urgent: Vec<(usize, Hop)>,
     row: Vec<u64>,
+    /// For each class of an idle edge: how many states are in it, and one of them. It is `None` once that is tried.
+    classes: HashMap<Task, usize>,
+    members: Vec<(u64, Option<(Index, Pc)>)>,
 }
 
 /// What a visit does with the representatives that it sees.
@@ -62,8 +66,22 @@ enum Pass {
 
 impl<'s> Search<'s> {
     pub fn new(rules: Rules<'s>, tree: Tree<'s>, plan: Plan, seed: u64) -> Self {
-        let ((entries, numbers, urgent, row), rng) = (Default::default(), Rng::with_seed(seed));
-        Self { rules, tree, entries, is_complete: true, plan, numbers, rng, moves: 0, urgent, row }
+        let ((entries, numbers, urgent, row, classes, members), rng) =
+            (Default::default(), Rng::with_seed(seed));
+        Self {
+            rules,
+            tree,
+            entries,
+            is_complete: true,
+            plan,
+            numbers,
+            rng,
+            moves: 0,
+            urgent,
+            row,
+            classes,
+            members,
+        }
     }
 
     pub fn run(&mut self, composer: &mut Composer<'_>, out: &mut Sink<'_>) -> Result<(), Error> {
@@ -85,6 +103,10 @@ impl<'s> Search<'s> {
         if is_on_the_fly {
             return Ok(());
         }
+        for (state, entry) in std::mem::take(&mut self.members).into_iter().filter_map(|it| it.1) {
+            self.expand(state, Choice::Idle(entry), pass);
+        }
+        self.classes.clear();
         let mut order: Vec<usize> = (0..self.entries.len()).collect();
         order.sort_by_key(|&number| &self.entries[number].task);
         for number in order {
@@ -106,6 +128,30 @@ impl<'s> Search<'s> {
     }
 
     fn visit(&mut self, from: Index, pass: Pass) {
+        self.expand(from, Choice::Changing, pass);
+        let mut idle = smallvec::SmallVec::<[(Task, Pc); 2]>::new();
+        if from != ROOT {
+            self.rules.idle_edges(&self.row, |class, entry| idle.push((class, entry)));
+        }
+        for (class, entry) in idle {
+            let number = *self.classes.entry(class).or_insert_with(|| {
+                self.members.push((0, Some((from, entry))));
+                self.members.len() - 1
+            });
+            let (count, member) = &mut self.members[number];
+            *count += 1;
+            if pass == Pass::Sample && !self.plan.is_shortest && self.rng.u64(..*count) == 0 {
+                *member = Some((from, entry));
+            } else if pass != Pass::Sample && member.is_some() {
+                // Another state of the class may give a test where this one gives none.
+                let before = self.urgent.len();
+                self.expand(from, Choice::Idle(entry), pass);
+                self.members[number].1.take_if(|_| self.urgent.len() == before);
+            }
+        }
+    }
+
+    fn expand(&mut self, from: Index, choice: Choice, pass: Pass) {
         let Self { rules, tree, entries, plan, numbers, rng, moves, urgent, row, .. } = self;
         if from != ROOT {
             tree.row(from).clone_into(row);
@@ -149,7 +195,7 @@ impl<'s> Search<'s> {
         if from == ROOT {
             return rules.starts(see);
         }
-        rules.successors(row, see);
+        rules.successors(row, choice, see);
     }
 
     /// Returns how many tasks have got their first test.

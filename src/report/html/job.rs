@@ -5,7 +5,7 @@ use std::path::Path;
 use maud::{Markup, html};
 
 use super::parts::{Section, block, facts, folded, or_dash, sentence};
-use super::{Page, coverage, failure, latency, measured};
+use super::{Page, coverage, failure, latency, measured, suite};
 use crate::lang::Recipe;
 use crate::report::table::{long_time, millis, per_second};
 use crate::report::{Job, Summary, thousands};
@@ -18,6 +18,7 @@ pub fn page(job: &Job, folder: &Path) -> Page {
         Job::Tune(it) => (vec![measured::timers(it), measured::sweep(it)], html! {}),
         Job::Latency(it) => (vec![measured::thresholds(it)], measured::around_latency(it)),
         Job::Soak(it) => (vec![measured::soak(it)], html! {}),
+        Job::Exec(it) => (vec![suite::about(&it.suite), suite::tests(&it.suite, true)], html! {}),
     };
     let coverage = Section::new("Coverage", coverage::of_summary(summary));
     let latency = Section::new("Latency", html! { (latency::of_pairs(&summary.latency)) (beside_latency) });
@@ -43,6 +44,7 @@ pub fn page(job: &Job, folder: &Path) -> Page {
 fn caveat(job: &Job) -> Option<String> {
     let caveat = match job {
         Job::Soak(soak) if !soak.is_complete => "This soak had not reached its end.",
+        Job::Exec(exec) if !exec.suite.caveats.is_empty() => return Some(exec.suite.assurance()),
         Job::Tune(_) => "The verdict leaves timers and the deadlines of replies open.",
         _ if job.summary().stopped_by == "interrupted" => "It was stopped on request.",
         _ => return None,
@@ -65,6 +67,12 @@ fn tiles(job: &Job) -> Vec<(&'static str, String)> {
             ("p99", millis(latency.overall.p99_ms).to_string()),
         ],
         Job::Soak(soak) => vec![("Outages", thousands(soak.outage_count))],
+        Job::Exec(exec) => {
+            vec![(
+                "Tests passed",
+                format!("{} of {}", thousands(exec.suite.passed), thousands(exec.suite.tests)),
+            )]
+        }
         Job::Run(_) => vec![("Open at once", thousands(it.peak_open.into()))],
     };
     let time = if it.seconds < 60.0 {

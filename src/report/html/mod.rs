@@ -10,6 +10,7 @@ mod measured;
 mod parts;
 mod plot;
 mod sequence;
+mod suite;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
@@ -41,6 +42,7 @@ impl Subject {
             Self::Campaign(campaign, folder) => campaign::page(campaign, folder),
             Self::Trace(recording) => trace_page(recording),
             Self::Model(model) => model_page(model),
+            Self::Suite(it, model) => suite::page(it, model),
         };
         inert(&page.render().into_string()) + "\n"
     }

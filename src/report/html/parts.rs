@@ -6,7 +6,7 @@ use crate::report::campaign::Status;
 use crate::report::diagram::clipped;
 use crate::report::thousands;
 
-const MOST_ROWS: usize = 1000;
+pub const MOST_ROWS: usize = 1000;
 const LONGEST_SENTENCE: usize = 600;
 const LONGEST_BLOCK: usize = 12_000;
 
