@@ -22,6 +22,7 @@ pub mod manual;
 pub mod measure;
 pub mod model;
 pub mod monitor;
+pub mod mutate;
 pub mod report;
 pub mod runtime;
 pub mod script;

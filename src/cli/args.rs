@@ -89,6 +89,9 @@ pub struct RunArgs {
     /// The share of the inputs that may go unjudged in a pass
     #[arg(long, value_name = "PERCENT", value_parser = share, default_value = "1%")]
     pub max_unjudged: f64,
+    /// How inputs are chosen [default: guided for `run`, random for the jobs that measure]
+    #[arg(long, value_name = "HOW", value_enum, ignore_case = true)]
+    pub strategy: Option<crate::strategy::Kind>,
     /// Go on after a failure
     #[arg(long)]
     pub keep_going: bool,
@@ -155,6 +158,7 @@ impl RunArgs {
             virtual_time: self.virtual_time,
             lossy: self.lossy,
             keep_going: self.keep_going,
+            strategy: self.strategy,
             pace: self.rate.map(|per_second| Pace::new(per_second, Spacing::Even)),
             ramp: self.ramp,
             startup: self.startup,

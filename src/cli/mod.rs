@@ -14,6 +14,7 @@ mod init;
 mod judge;
 mod latency;
 mod metrics;
+mod mutate;
 mod operator;
 mod output;
 mod reading;
@@ -71,6 +72,9 @@ enum Command {
         after_help = "Example:\n  deltick sim payment-box --listen gateway://127.0.0.1:9000 -D T0=60ms --loss 5%"
     )]
     Sim(sim::SimArgs),
+    /// Score the strategy or a suite against small faults put into the model
+    #[command(after_help = "Example:\n  deltick mutate payment-box --only guard,timer")]
+    Mutate(mutate::MutateArgs),
     /// Find how much a device can take, and what breaks first
     #[command(
         after_help = "Example:\n  deltick stress payment-box --to udp://127.0.0.1:9000 --only sessions"
@@ -152,6 +156,7 @@ pub fn main() -> ExitCode {
         Command::Check(args) => check::check(&args),
         Command::Conforms(args) => conforms::conforms(&args),
         Command::Sim(args) => sim::simulate(&args),
+        Command::Mutate(args) => mutate::mutate(&args),
         Command::Stress(args) => stress::stress(&args),
         Command::Tune(args) => tune::tune(&args),
         Command::Latency(args) => latency::latency(&args),

@@ -7,11 +7,12 @@ use clap::{Args, value_parser};
 use super::args::{ModelArgs, positive_duration, share};
 use super::output::tell;
 use super::watch::watched;
+use crate::explorer::Graph;
 use crate::jobs::{self, Error};
-use crate::lang;
 use crate::link::{Faults, Route};
 use crate::sim::Behaviour;
 use crate::time::Nanos;
+use crate::{lang, mutate};
 
 #[derive(Debug, Args)]
 pub struct SimArgs {
@@ -26,6 +27,9 @@ pub struct SimArgs {
     /// Seed of the device's choices and of the link's faults
     #[arg(long, value_name = "N", default_value_t = Behaviour::default().seed)]
     pub seed: u64,
+    /// Play this mutant of the model; `deltick mutate SPEC --list` names them
+    #[arg(long, value_name = "NAME", help_heading = "Device")]
+    pub fault: Option<String>,
     /// How long the device's one processor takes for each input
     #[arg(long, value_name = "TIME", value_parser = lang::duration, default_value = "0ms", help_heading = "Device")]
     pub service: Nanos,
@@ -84,7 +88,11 @@ impl SimArgs {
 }
 
 pub fn simulate(args: &SimArgs) -> Result<u8, Error> {
-    let graph = args.model.load()?;
+    let mut model = args.model.compile(&args.model.overrides())?;
+    if let Some(name) = &args.fault {
+        model = mutate::find(&mutate::mutants(&model), name).map_err(Error::Usage)?.applied_to(&model);
+    }
+    let graph = Graph::new(model, args.model.quiescence);
     let listening = |address| _ = writeln!(io::stdout(), "{address}");
     let foreign = watched(|control| args.simulation().serve_on(&graph, &args.listen, listening, control))?;
     if foreign > 0 {

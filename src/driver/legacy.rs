@@ -58,6 +58,7 @@ impl Driver<'_> {
     pub fn into_tally(mut self) -> Tally {
         let graph = self.graph;
         self.tally.coverage = std::mem::take(&mut self.strategy.coverage);
+        self.dismiss_navigator();
         self.close_journal();
         let recovers = self.recovers();
         // This frees the room that a million open keys take when they are set aside.

@@ -9,7 +9,9 @@ use crate::time::Time;
 impl Driver<'_> {
     /// Frees a session's key and state set.
     pub(super) fn let_go(&mut self, id: SessionId, fate: Fate) {
+        let was_at_rest = fate != Fate::SetAside && self.has_quick_reset() && self.is_at_rest(id);
         let session = &mut self.sessions[id as usize];
+        session.was_at_rest = was_at_rest;
         self.flight.land(&mut session.in_flight, self.now);
         self.judge.close(&mut session.set);
         session.aim = None;
@@ -37,6 +39,10 @@ impl Driver<'_> {
         // What the device still does on a link that is given up matters only to the counters.
         let is_moot = self.links.kind.is_own && !self.keeps_link(id) && self.graph.model.counters.is_empty();
         let session = &mut self.sessions[id as usize];
+        // The link keeps the order, and the next session allows for a device that is still at its reset.
+        if session.phase == Phase::Limbo && session.was_at_rest && session.undelivered.is_empty() {
+            return self.leave_limbo(id);
+        }
         if session.phase == Phase::Limbo {
             let end =
                 if is_moot { self.now } else { since + self.settings.allowance + self.course.settling_time };

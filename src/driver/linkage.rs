@@ -81,6 +81,7 @@ impl Driver<'_> {
         self.links =
             Links { kind, own, starts_by: Time::NEVER, opening: u32::from(!kind.is_own), remark: None };
         self.course.found_at_start |= kind.makes_device;
+        self.forgo_restarts_unless_link_has_them();
         self
     }
 
@@ -113,13 +114,18 @@ impl Driver<'_> {
 
     /// When a session that opens now was at the model's start.
     #[inline]
-    pub(super) fn start_window(&self) -> Window {
+    pub(super) fn start_window(&self, id: SessionId) -> Window {
         // A key means nothing to the device before its first input, but a keyless device has been running.
         if self.graph.model.key.is_some() {
             return Window::at(self.quiet.max(Time::ZERO - Nanos::LONGEST));
         }
         let starts_by = if self.tally.judged_outputs == 0 { self.starting_until() } else { Time::LONG_AGO };
-        Window::new(Time::ZERO - Nanos::LONGEST, starts_by.max(self.now + self.settings.allowance))
+        let resetting =
+            if self.sessions[id as usize].was_at_rest { self.course.settling_time } else { Nanos::ZERO };
+        Window::new(
+            Time::ZERO - Nanos::LONGEST,
+            starts_by.max(self.now + self.settings.allowance + resetting),
+        )
     }
 
     /// Whether a session with its own link goes on by the model's `reset`, and not on a new link.
@@ -185,17 +191,22 @@ impl Driver<'_> {
     fn restart_device(&mut self, id: SessionId, outlet: &mut impl Outlet) -> bool {
         let is_first_time =
             self.tally.inputs == 0 && self.tally.judged_outputs == 0 && self.course.found_at_start;
-        self.course.set_needs_reset(false);
-        self.sessions[id as usize].due = Time::NEVER;
         if !self.send_reset(id, outlet) && !outlet.reset_device() {
+            self.course.set_needs_reset(false);
             if !is_first_time {
                 self.set_phase(id, Phase::Over);
             }
             return is_first_time;
         }
+        self.await_reset(id);
+        false
+    }
+
+    pub(super) fn await_reset(&mut self, id: SessionId) {
+        self.course.set_needs_reset(false);
+        self.sessions[id as usize].due = Time::NEVER;
         self.issue_key(id);
         self.set_phase(id, Phase::Limbo);
-        false
     }
 
     /// The reset that [`Outlet::reset_device`] asked for is done.

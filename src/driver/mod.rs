@@ -22,6 +22,7 @@ mod limbo;
 mod linkage;
 mod midway;
 mod mishap;
+mod navigate;
 mod observe;
 mod observer;
 mod outage;
@@ -70,7 +71,7 @@ use crate::agenda::Agenda;
 use crate::explorer::Graph;
 use crate::judge::{Judge, Sent, Sentry};
 use crate::model::{Diagnostic, OutputId, Range, Store};
-use crate::strategy::{Aim, Menus, Strategy};
+use crate::strategy::{Aim, Menus, Navigator, Strategy};
 use crate::time::{Nanos, Time, Window};
 use crate::wire::Decoder;
 
@@ -128,6 +129,9 @@ pub struct Driver<'g> {
     settings: Settings,
     judge: Judge<'g>,
     strategy: Strategy<'g>,
+    /// It is dropped once it has no more advice. The keys count its restarts.
+    navigator: Option<Box<Navigator<'g>>>,
+    keys_spent: u32,
     inputs: Decoder<'g>,
     outputs: Decoder<'g>,
     sessions: Vec<Session>,
@@ -204,6 +208,8 @@ impl<'g> Driver<'g> {
             graph,
             judge,
             strategy: Strategy::new(graph, menus),
+            navigator: None,
+            keys_spent: 0,
             inputs: Decoder::new(&model.inputs),
             fields: outputs.blank_fields(),
             outputs,

@@ -67,6 +67,8 @@ pub struct Session {
     /// Whether the device is surely at the model's start under its key.
     pub is_pristine: bool,
     pub has_waited: bool,
+    /// Whether it was at rest when it last let go of its key, so that a reset finds the device idle.
+    pub was_at_rest: bool,
     /// Whether the tester was so late with its last input that a timer could overtake it.
     pub sent_late: bool,
     pub has_possible_changes: bool,
@@ -105,6 +107,7 @@ impl Session {
             has_ended: false,
             is_pristine: false,
             has_waited: false,
+            was_at_rest: false,
             sent_late: false,
             has_possible_changes: false,
             is_blind: false,

@@ -145,7 +145,7 @@ impl<'g> Driver<'g> {
             self.set_phase(id, Phase::Over);
             return false;
         };
-        self.begin_under(id, key, self.start_window())
+        self.begin_under(id, key, self.start_window(id))
     }
 
     /// The device reached the model's start under `key` within `start`. Returns whether the session can send now.
@@ -159,6 +159,7 @@ impl<'g> Driver<'g> {
         (session.key, session.paused, session.aim) = (key, self.tally.paused, None);
         self.history.clear(&mut session.log);
         self.ledger.forget_reads(id);
+        self.navigator.iter_mut().for_each(|navigator| navigator.begin(id));
         (session.has_ended, session.is_pristine, session.has_waited) = (false, true, false);
         let judged = self.judge.open(&mut session.set, start);
         let model = &self.graph.model;
@@ -191,6 +192,7 @@ impl<'g> Driver<'g> {
             return self.begin_wait(id, Wait { aim: Aim::Hold, until });
         }
         let session = &mut self.sessions[id as usize];
+        self.navigator.iter_mut().for_each(|navigator| navigator.locate(id, &session.set));
         let silence_is_due = session.log.count > 0 && now >= session.silence_due_at;
         let moment = Moment { now, horizon, allowance, has_waited: session.has_waited, silence_is_due };
         if session.aim.is_none()
@@ -198,6 +200,10 @@ impl<'g> Driver<'g> {
         {
             return self.begin_wait(id, wait);
         }
+        if self.navigator.is_some() && self.navigate(id, moment, outlet) {
+            return;
+        }
+        let session = &self.sessions[id as usize];
         let has_waited_for_timer = session.aim.is_some_and(|aim| aim != Aim::Silence);
         let want = if has_waited_for_timer && self.is_in_race(id) { Want::SafeInRace } else { Want::Any };
         if !self.try_to_send(id, want, outlet) {
@@ -263,7 +269,13 @@ impl<'g> Driver<'g> {
             let is_only_way = configs.len() == 1
                 && !self.graph.node(config.node).has_may
                 && self.now < config.next_expiry().earliest;
-            let Some(alternative) = self.strategy.choose(config, want, &mut session.rng) else {
+            // Advice gets one trial.
+            let advised = self
+                .navigator
+                .as_mut()
+                .and_then(|it| it.choose(id, &session.set, &mut self.strategy, want, &mut session.rng));
+            let Some(alternative) = advised.or_else(|| self.strategy.choose(config, want, &mut session.rng))
+            else {
                 trials = if configs.len() == 1 { 0 } else { trials.saturating_sub(DRAWS_A_TRIAL) };
                 continue;
             };
@@ -275,10 +287,12 @@ impl<'g> Driver<'g> {
                 if alternative.leads_to_read {
                     self.ledger.before_read(id);
                 }
+                self.navigator.iter_mut().for_each(|navigator| navigator.followed(id));
                 self.launch(id, alternative.is_silent, outlet);
                 return true;
             }
             self.parts.drain(..).for_each(|part| self.judge.discard_input(part));
+            self.navigator.iter_mut().for_each(|navigator| navigator.refused(id));
             trials = trials.saturating_sub(if is_put_together { DRAWS_A_TRIAL } else { 1 });
         }
         false

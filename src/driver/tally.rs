@@ -123,6 +123,8 @@ pub struct Tally {
     pub outcomes: Vec<u64>,
     /// For each transition, how often it was taken. It is filled in when the run ends.
     pub coverage: Vec<u64>,
+    /// A state in which a session was stuck, for want of a way back to the start.
+    pub dead_end: Option<String>,
     pub unjudged: BTreeMap<Cause, u64>,
     pub failures: Vec<Failure>,
     pub findings: Findings,
@@ -165,6 +167,7 @@ impl Tally {
             peak_open: 0,
             outcomes: vec![0; model.outcomes.len()],
             coverage: vec![0; model.machine.transitions.len()],
+            dead_end: None,
             unjudged: BTreeMap::new(),
             failures: Vec::new(),
             findings: Findings::new(model),
@@ -200,6 +203,7 @@ impl Tally {
         add(&mut self.findings.refused, &later.findings.refused);
         self.findings.tries += later.findings.tries;
         self.findings.tasks.absorb(&later.findings.tasks);
+        self.dead_end = self.dead_end.take().or_else(|| later.dead_end.clone());
         self.inputs += later.inputs;
         self.outputs += later.outputs;
         self.judged_outputs += later.judged_outputs;

@@ -1,7 +1,7 @@
 //! Testing on the fly.
 
 use std::cell::RefCell;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::{Control, Direct, Error, Gateway, Reach, reject};
 use crate::driver::{Driver, Ending, Legacy, Pace, Past, Pilot, Recorder, Settings, Share, Tally, Watching};
@@ -9,7 +9,7 @@ use crate::explorer::Graph;
 use crate::link::Link;
 use crate::measure::{Gauge, PairLatency};
 use crate::report::{Requirements, Summary};
-use crate::strategy::{Menus, Rehearsal, forceable_outcomes};
+use crate::strategy::{self, Atlas, Menus, Rehearsal, forceable_outcomes};
 use crate::time::{Nanos, Time};
 use crate::trace::{Archive, Header, Kit, Recording};
 use crate::wire;
@@ -37,6 +37,8 @@ pub struct Options {
     pub virtual_time: bool,
     pub lossy: bool,
     pub keep_going: bool,
+    /// By default a test is guided, and a job that measures draws by weight.
+    pub strategy: Option<strategy::Kind>,
     /// By default each session sends as soon as it can.
     pub pace: Option<Pace>,
     /// The time over which the sessions begin.
@@ -62,6 +64,7 @@ impl Default for Options {
             virtual_time: false,
             lossy: false,
             keep_going: false,
+            strategy: None,
             pace: None,
             ramp: Nanos::ZERO,
             startup: Nanos::seconds(10),
@@ -77,6 +80,8 @@ pub type Recorded<'r> = &'r RefCell<dyn Recorder + 'r>;
 pub struct Run<'g> {
     graph: &'g Graph,
     menus: Menus,
+    strategy: Option<strategy::Kind>,
+    atlas: OnceLock<Option<Atlas>>,
     settings: Settings,
     requirements: Requirements,
     archive: Option<Arc<Archive>>,
@@ -112,6 +117,8 @@ impl<'g> Run<'g> {
         Ok(Self {
             graph,
             menus,
+            strategy: options.strategy,
+            atlas: OnceLock::new(),
             settings,
             requirements: Requirements { outcomes, most_unjudged: options.most_unjudged },
             archive: options.archive.clone().filter(|it| it.recording != Recording::None),
@@ -168,7 +175,8 @@ impl<'g> Run<'g> {
         control: &Control,
     ) -> Result<(Tally, Vec<PairLatency>), Error> {
         let gauge = RefCell::new(Gauge::sampling(self.graph, settings.sessions));
-        let tally = self.series(device, control).run(settings, &[&gauge])?;
+        let atlas = self.atlas(strategy::Kind::Guided);
+        let tally = Series { atlas, ..self.series(device, control) }.run(settings, &[&gauge])?;
         Ok((tally, gauge.borrow().pairs()))
     }
 
@@ -183,7 +191,20 @@ impl<'g> Run<'g> {
     }
 
     pub fn series<'s>(&'s self, device: &'s mut dyn Reach, control: &'s Control) -> Series<'s> {
-        Series { run: self, device, control, legacy: None, count: 0 }
+        Series {
+            run: self,
+            device,
+            control,
+            atlas: self.atlas(strategy::Kind::Random),
+            legacy: None,
+            count: 0,
+        }
+    }
+
+    /// What the guided strategy needs, if that is the one asked for or the `default`.
+    fn atlas(&self, default: strategy::Kind) -> Option<&Atlas> {
+        let is_guided = self.strategy.unwrap_or(default) == strategy::Kind::Guided;
+        is_guided.then(|| self.atlas.get_or_init(|| Atlas::new(self.graph, &self.menus)).as_ref())?
     }
 
     pub fn summary(&self, link: String, tally: &Tally) -> Summary {
@@ -214,6 +235,7 @@ pub struct Series<'s> {
     run: &'s Run<'s>,
     pub device: &'s mut dyn Reach,
     pub control: &'s Control,
+    atlas: Option<&'s Atlas>,
     pub legacy: Option<Legacy>,
     count: u64,
 }
@@ -264,6 +286,7 @@ impl Series<'_> {
         let new_driver = || {
             let driver = Driver::new(graph, menus, settings.clone()).after(self.legacy.as_ref());
             driver
+                .navigated_by(self.atlas)
                 .observed_by(&observers)
                 .piloted_by(pilot.map(|it| it as _))
                 .recorded_by(recorder.map(|it| it as _))

@@ -6,7 +6,7 @@ use super::{
 
 /// The expressions of all but observers read a scene: the machines' variables, then the state, then the counters,
 /// the fields of an event, and the names that a path has bound. Only invariants read counters.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Directives {
     pub invariants: Vec<Condition>,
     pub properties: Vec<Observer>,
@@ -26,7 +26,7 @@ pub struct Condition {
 }
 
 /// One task for each value that `projection` can have in `situation`.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Cover {
     pub name: String,
     pub situation: Situation,
@@ -38,7 +38,7 @@ pub struct Cover {
     pub span: Span,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Situation {
     /// Holds where no handler is under way.
     State(Condition),
@@ -46,7 +46,7 @@ pub enum Situation {
 }
 
 /// Events in order within one session, with any others between them.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Path {
     /// Never empty.
     pub legs: Vec<Leg>,
@@ -54,7 +54,7 @@ pub struct Path {
 }
 
 /// One event of a path.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Leg {
     /// The first that fits counts.
     pub choices: Vec<Choice>,
@@ -63,7 +63,7 @@ pub struct Leg {
 }
 
 /// Its guard sees the variables as an input finds them, and as an output's `emit` does.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Choice {
     pub event: Event,
     pub guard: Expr,
@@ -85,7 +85,7 @@ pub enum Event {
 }
 
 /// A property or a purpose. Its registers are its own: variables, then the event's fields, then locals.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Observer {
     pub name: String,
     pub variables: Vec<Type>,
@@ -99,7 +99,7 @@ pub struct Observer {
     pub span: Span,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct ObserverState {
     pub name: String,
     /// In order of priority. An event that none takes changes nothing.

@@ -211,6 +211,19 @@ impl Expr {
         }
     }
 
+    pub fn children_mut(&mut self) -> &mut [Self] {
+        match self {
+            Self::Const(_) | Self::Reg(_) | Self::Bytes(_) => &mut [],
+            Self::Arith(_, pair) | Self::Compare(_, pair) => &mut pair[..],
+            Self::SameBytes(pair) | Self::ByteAt(pair) | Self::And(pair) | Self::Or(pair) => &mut pair[..],
+            Self::Not(value)
+            | Self::CountOnes(value)
+            | Self::Wrap { value, .. }
+            | Self::Checked(_, value) => std::slice::from_mut(value),
+            Self::Pick(items) | Self::Native(_, items) | Self::Call { arguments: items, .. } => items,
+        }
+    }
+
     /// Whether any register for which `test` holds is read.
     pub fn reads(&self, test: &impl Fn(Reg) -> bool) -> bool {
         match self {

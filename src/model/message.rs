@@ -11,7 +11,7 @@ pub struct Field {
     pub ty: Type,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Message {
     pub name: String,
     pub fields: Vec<Field>,
@@ -39,7 +39,7 @@ pub struct Message {
 }
 
 /// An input with fields from tables: the tester chooses the parameters, and each scalar is an expression of those.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Drawn {
     pub parameters: Vec<Type>,
     pub arguments: Vec<Expr>,

@@ -91,7 +91,7 @@ impl TagId {
     pub const WAIT: Self = Self(0);
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Model {
     pub name: String,
     pub sources: Sources,
@@ -125,7 +125,7 @@ pub struct Model {
     pub directives: Directives,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Counter {
     pub name: String,
     /// What the counter can hold.
@@ -136,7 +136,7 @@ pub struct Counter {
 }
 
 /// Behaviour that is described so that it can be named, though the device should or must not show it.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Deviation {
     pub name: String,
     /// As the model has it, and as the user's waivers leave it.
@@ -153,7 +153,7 @@ pub enum Level {
     Waived,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Tag {
     pub name: String,
     pub weight: f64,
@@ -167,7 +167,7 @@ impl Tag {
 }
 
 /// A composite input. The arguments of its parts read its parameters from register 0 up.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Refinement {
     pub name: String,
     pub parameters: Vec<Type>,

@@ -153,6 +153,15 @@ impl Sources {
         &self.files[span.file as usize].text[span.bytes()]
     }
 
+    /// The line on which a span begins. Of one that is too long, it is the part from there on that fits.
+    pub fn line(&self, span: Span, longest: usize) -> &str {
+        let file = &self.files[span.file as usize];
+        let (line, shown) = file.excerpt(&[(span, String::new())]);
+        let end = file.line_ends.get(line).map_or(file.text.len(), |&end| end as usize);
+        let start = if end - shown.start > longest { span.start as usize } else { shown.start };
+        file.text[start..end.min(file.text.floor_char_boundary(start + longest))].trim()
+    }
+
     /// `FILE:LINE`
     pub fn locate(&self, span: Span) -> String {
         let file = &self.files[span.file as usize];

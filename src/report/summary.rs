@@ -140,6 +140,9 @@ pub struct Coverage {
     pub uncovered: Vec<String>,
     /// How often each handler was taken, in the order of the model.
     pub counts: Vec<u64>,
+    /// The state in which the device was stuck, if that kept handlers out of reach.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dead_end: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -249,6 +252,10 @@ impl Summary {
             coverage: Coverage {
                 covered: wanted.clone().count() - uncovered.len(),
                 total: wanted.count(),
+                dead_end: tally
+                    .dead_end
+                    .clone()
+                    .filter(|_| !uncovered.is_empty() && tally.failures.is_empty()),
                 uncovered,
                 counts: tally.coverage.clone(),
             },

@@ -141,6 +141,14 @@ impl Summary {
         if !self.failures.is_empty() {
             return Ok(());
         }
+        if let Some(state) = &self.coverage.dead_end {
+            row(
+                "",
+                format!(
+                    "nothing leads back from `{state}`; give the model a `reset`, or an imported one `--reset`"
+                ),
+            )?;
+        }
         self.coverage
             .uncovered
             .iter()

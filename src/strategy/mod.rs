@@ -1,14 +1,22 @@
-//! The next input and when to send it: by weight, leaning toward what is not covered and toward boundaries.
+//! The next input and when to send it. A [`Navigator`] plans for the faults that are still possible. Where it has no
+//! advice, [`Strategy`] draws by weight, leaning toward what is not covered. Values lean toward boundaries in both.
 
+mod atlas;
 mod forceable;
 mod menu;
+mod navigator;
 mod paths;
+mod plan;
 mod rehearse;
+mod survey;
+mod trial;
 
 use fastrand::Rng;
 
+pub use atlas::Atlas;
 pub use forceable::forceable_outcomes;
 pub use menu::{Alternative, Menus, fields_of};
+pub use navigator::{Advice, Navigator, Restart};
 pub use rehearse::Rehearsal;
 
 use crate::explorer::{Edge, Graph, NodeId};
@@ -20,6 +28,20 @@ use crate::time::{Nanos, Time};
 const LEANS: u8 = 32;
 /// How often an alternative is drawn by weight before all are tried in turn.
 const DRAWS: usize = 4;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Kind {
+    /// Cover every transition and check where it leads, then pairs, then longer paths
+    Guided,
+    /// Draw each input by weight
+    Random,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        ["guided", "random"][self as usize]
+    }
+}
 
 /// Why a session waits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -162,9 +184,15 @@ impl<'g> Strategy<'g> {
         let own_moves = self.graph.spontaneous(config.node);
         let edge = own_moves.iter().find(|edge| self.is_worth_a_wait(edge)).filter(|_| rng.bool())?;
         self.leans_left[edge.transition?.index()] -= 1;
-        let wait = match edge.trigger {
-            Trigger::Timer(timer) => self.expiry(config, timer, moment),
-            _ => self.silence(config, moment.now),
+        let timer = if let Trigger::Timer(timer) = edge.trigger { Some(timer) } else { None };
+        self.wait_for(config, timer, moment)
+    }
+
+    /// Until a timer has expired, or for one silence. `None` if the run would end first.
+    pub fn wait_for(&self, config: &Config, timer: Option<TimerId>, moment: Moment) -> Option<Wait> {
+        let wait = match timer {
+            Some(timer) => self.expiry(config, timer, moment),
+            None => self.silence(config, moment.now),
         };
         (wait.until < moment.horizon).then_some(wait)
     }
@@ -184,7 +212,7 @@ impl<'g> Strategy<'g> {
         if menu.alternatives.is_empty() {
             return None;
         }
-        self.scratch.copy(0, &config.store, 0, self.graph.model.machine.variables.len());
+        self.load(config);
         if self.is_promising[config.node.index()]
             && let Some(uncovered) = self.uncovered(config.node, rng)
             && self.will_do(uncovered, want, rng)
@@ -198,6 +226,11 @@ impl<'g> Strategy<'g> {
             }
         }
         self.among_possible(&menu.alternatives, want, rng)
+    }
+
+    #[inline]
+    fn load(&mut self, config: &Config) {
+        self.scratch.copy(0, &config.store, 0, self.graph.model.machine.variables.len());
     }
 
     /// Draws by weight without putting back, for nodes where most alternatives are closed by their guards.

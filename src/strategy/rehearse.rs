@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::{Menus, fields_of};
 use crate::explorer::{Edge, Graph, NodeId};
-use crate::model::{CounterId, Fault, OutcomeId, Pc, Store, TimerId, TransitionId, Trigger, Value};
+use crate::model::{CounterId, Emit, Fault, OutcomeId, Pc, Store, TimerId, TransitionId, Trigger, Value};
 use crate::solve;
 use crate::step::{self, Effects, Pause, Stepped};
 use crate::time::Delay;
@@ -141,21 +141,35 @@ impl<'g> Walk<'g> {
     }
 
     /// Runs a handler to its end, and says whether it emitted anything.
-    fn run(&mut self, mut pc: Pc, store: &mut Store) -> Stepped<(NodeId, bool)> {
-        let graph = self.graph;
-        let mut has_emitted = false;
-        loop {
-            pc = match step::run(graph, pc, store, self)? {
-                Pause::Done(node) => return Ok((node, has_emitted)),
-                Pause::Choice(first, second) => [first, second][self.rng.usize(..2)],
-                Pause::Owes(at) => {
-                    let Some((at, emit)) = step::owed(graph, at, store).next() else { continue };
-                    let types = &graph.model.output(emit.output).scalars;
-                    solve::output(emit, types, store, &mut Store::zeroed(types.len()), |_| 0, &mut self.rng)?;
-                    has_emitted = true;
-                    at.next()
-                }
-            };
-        }
+    fn run(&mut self, pc: Pc, store: &mut Store) -> Stepped<(NodeId, bool)> {
+        let (mut rng, mut has_emitted) = (self.rng.clone(), false);
+        let node = play(self.graph, pc, store, self, &mut rng, |_, _| has_emitted = true);
+        self.rng = rng;
+        Ok((node?, has_emitted))
+    }
+}
+
+/// Runs a handler to its end, with the device's choices made at random. `heard` gets each output with its fields.
+pub fn play(
+    graph: &Graph,
+    mut pc: Pc,
+    store: &mut Store,
+    effects: &mut impl Effects,
+    rng: &mut Rng,
+    mut heard: impl FnMut(&Emit, &Store),
+) -> Stepped<NodeId> {
+    loop {
+        pc = match step::run(graph, pc, store, effects)? {
+            Pause::Done(node) => return Ok(node),
+            Pause::Choice(first, second) => [first, second][rng.usize(..2)],
+            Pause::Owes(at) => {
+                let Some((at, emit)) = step::owed(graph, at, store).next() else { continue };
+                let types = &graph.model.output(emit.output).scalars;
+                let mut fields = Store::zeroed(types.len());
+                solve::output(emit, types, store, &mut fields, |_| 0, rng)?;
+                heard(emit, &fields);
+                at.next()
+            }
+        };
     }
 }

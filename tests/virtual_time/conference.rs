@@ -40,3 +40,14 @@ fn the_papers_partial_model_cannot_show_what_it_never_sends() {
     }
     assert_eq!(tested(&graph, Some(Mutant::Bag), 5000, 1).verdict, Verdict::Fail);
 }
+
+#[test]
+fn the_median_mutant_fails_within_a_hundred_steps_and_each_within_five_hundred() {
+    let graph = built_in("conference", &[]);
+    for seed in 0..3 {
+        let steps = |&mutant| (tested(&graph, Some(mutant), 5000, seed).steps, format!("{mutant:?}"));
+        let mut all: Vec<_> = Mutant::ALL.iter().map(steps).collect();
+        all.sort();
+        assert!(all[all.len() / 2].0 <= 100 && all[all.len() - 1].0 <= 500, "seed {seed}: {all:?}");
+    }
+}

@@ -26,6 +26,7 @@ mod soak;
 mod spells;
 mod steady_state;
 mod step;
+mod strategy;
 mod stress;
 mod suites;
 mod till;

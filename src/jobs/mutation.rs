@@ -1,0 +1,132 @@
+//! Scores the strategy or a suite against a model's mutants, in virtual time.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::{Control, Error, Gateway, Options, Run};
+use crate::explorer::Graph;
+use crate::mutate::{self, Mutant};
+use crate::report::{Fate, MutantReport, Score, Summary};
+use crate::runtime::{GatewayHost, MemoryLink};
+use crate::sim::{Behaviour, Device, Player};
+
+/// What the strategy may spend on one mutant.
+const DEFAULT_STEPS: u64 = 200_000;
+/// Each mutant is compiled, so by default a large model gets as many as have so many ops together.
+const OPS_OF_A_SAMPLE: usize = 20_000_000;
+const LARGEST_SAMPLE: usize = 2000;
+
+type Link<'g> = MemoryLink<GatewayHost<Player<'g>>>;
+type Test<'t> = dyn Fn(&Run<'_>, Gateway<'_, Link<'_>>) -> Result<Summary, Error> + Sync + 't;
+
+pub struct Mutation<'g> {
+    graph: &'g Graph,
+    options: Options,
+    /// Those to try. At first they are all that the model has.
+    pub mutants: Vec<Mutant>,
+    /// The most that are tried. Which ones depends on the seed.
+    pub sample: usize,
+    /// Is told how many have been begun, and how many will be.
+    pub progress: &'g (dyn Fn(usize, usize) + Sync),
+}
+
+impl<'g> Mutation<'g> {
+    /// Of the options, `steps`, `seed`, `sessions` and `strategy` count.
+    pub fn new(graph: &'g Graph, options: &Options) -> Self {
+        let options = Options {
+            sessions: options.sessions.or(Some(1)),
+            steps: options.steps,
+            seed: options.seed.or(Some(1)),
+            strategy: options.strategy,
+            virtual_time: true,
+            ..Options::default()
+        };
+        let sample = (OPS_OF_A_SAMPLE / graph.code.len().max(1)).clamp(20, LARGEST_SAMPLE);
+        Self { graph, options, mutants: mutate::mutants(&graph.model), sample, progress: &|_, _| {} }
+    }
+
+    pub fn on_the_fly(&self, control: &Control) -> Result<Score, Error> {
+        let steps = self.options.steps.unwrap_or(DEFAULT_STEPS);
+        let strategy = self.options.strategy.unwrap_or(crate::strategy::Kind::Guided);
+        let tester =
+            format!("the {} strategy, for up to {} steps", strategy.name(), crate::report::thousands(steps));
+        let options = Options { steps: Some(steps), ..self.options.clone() };
+        self.score(tester, &options, &|run, device| run.against(device, &Control::default()), control)
+    }
+
+    fn score(
+        &self,
+        tester: String,
+        options: &Options,
+        test: &Test<'_>,
+        control: &Control,
+    ) -> Result<Score, Error> {
+        let run = Run::new(self.graph, options)?;
+        let (summary, fault) = self.play(&run, self.graph, test);
+        super::reject(self.graph, Vec::from_iter(fault))?;
+        if let Some(failure) = summary?.failures.first() {
+            let text = format!(
+                "the model itself fails, so a failure would say nothing of a mutant:\n{}",
+                failure.details
+            );
+            return Err(Error::Usage(text));
+        }
+        let (chosen, next) = (self.chosen(), AtomicUsize::new(0));
+        let work = || {
+            let mut done = Vec::new();
+            while !control.is_interrupted()
+                && let Some(&index) = chosen.get(next.fetch_add(1, Ordering::Relaxed))
+            {
+                done.push((index, self.try_one(&run, &self.mutants[index], test)?));
+                (self.progress)(next.load(Ordering::Relaxed).min(chosen.len()), chosen.len());
+            }
+            Ok(done)
+        };
+        let parts: Result<Vec<_>, Error> = std::thread::scope(|scope| {
+            let count = std::thread::available_parallelism().map_or(1, usize::from);
+            let workers: Vec<_> = (0..count).map(|_| scope.spawn(work)).collect();
+            workers
+                .into_iter()
+                .map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+                .collect()
+        });
+        let mut tried: Vec<_> = parts?.into_iter().flatten().collect();
+        tried.sort_by_key(|(index, _)| *index);
+        let (is_interrupted, tried) =
+            (tried.len() < chosen.len(), tried.into_iter().map(|(_, it)| it).collect());
+        let score = Score::new(&self.graph.model, tester, run.settings().seed, self.mutants.len(), tried);
+        Ok(Score { interrupted: is_interrupted, ..score })
+    }
+
+    /// In random order, so that an interrupted job has a fair sample too.
+    fn chosen(&self) -> Vec<usize> {
+        let mut all: Vec<usize> = (0..self.mutants.len()).collect();
+        fastrand::Rng::with_seed(self.options.seed.unwrap_or_default()).shuffle(&mut all);
+        all.truncate(self.sample);
+        all
+    }
+
+    fn try_one(&self, run: &Run<'_>, mutant: &Mutant, test: &Test<'_>) -> Result<MutantReport, Error> {
+        let graph = Graph::new(mutant.applied_to(&self.graph.model), self.graph.quiescence);
+        let (fate, inputs) = match self.play(run, &graph, test) {
+            (_, Some(_)) => (Fate::Broken, None),
+            (summary, None) => match summary? {
+                it if !it.failures.is_empty() => (Fate::Caught, Some(it.inputs)),
+                _ if mutate::is_equivalent(&graph, self.graph) => (Fate::Equivalent, None),
+                _ => (Fate::Survived, None),
+            },
+        };
+        Ok(MutantReport { fate: Some(fate), inputs, ..MutantReport::new(&self.graph.model, mutant) })
+    }
+
+    /// Also gives the rule of its own that the device broke, if it did.
+    fn play(
+        &self,
+        run: &Run<'_>,
+        device: &Graph,
+        test: &Test<'_>,
+    ) -> (Result<Summary, Error>, Option<crate::model::Diagnostic>) {
+        let player = Player::new(device, Behaviour { seed: run.settings().seed, ..Behaviour::default() });
+        let mut link = MemoryLink::new(GatewayHost::new(player, 0));
+        (test(run, Gateway(&mut link)), link.far.device.fault().map(|it| it.diagnostic()))
+    }
+}
