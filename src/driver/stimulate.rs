@@ -200,7 +200,7 @@ impl<'g> Driver<'g> {
         {
             return self.begin_wait(id, wait);
         }
-        if self.navigator.is_some() && self.navigate(id, moment, outlet) {
+        if self.navigator.is_some() && self.course.is_running() && self.navigate(id, moment, outlet) {
             return;
         }
         let session = &self.sessions[id as usize];

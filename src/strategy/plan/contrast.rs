@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::chart::{Chart, Place};
-use crate::fsm::Separators;
+use super::{DISCOUNT, discounts};
 
 /// One bit each in a `u128`, beside the bit of a wrong output.
 pub const MOST_SUSPECTS: usize = 127;
@@ -13,6 +13,8 @@ const LARGEST_TABLE: usize = 1 << 22;
 /// What a suspect counts for each input that it takes to expose it, and where that number is not known.
 const PROMISE: f32 = 0.7;
 const STILL_APART: f32 = 0.3;
+/// Suspects that take more inputs than this to expose are left to the longer paths.
+const MOST_ROUNDS: usize = 32;
 
 pub struct Contrast {
     /// By place, suspect and action. It is empty for a chart that is too large.
@@ -24,9 +26,8 @@ pub struct Contrast {
 impl Contrast {
     pub fn new(chart: &Chart, rng: &mut Rng) -> Self {
         let count = chart.places() as Place;
-        let separators =
-            (chart.places() * chart.next.len() <= LARGEST_TABLE).then(|| Separators::new(&chart.machine()));
-        let differ = |a, b| a != b && separators.as_ref().is_none_or(|it| it.length(a, b).is_some());
+        let promises = (chart.places() * chart.next.len() <= LARGEST_TABLE).then(|| Promises::new(chart));
+        let differ = |a, b| a != b && promises.as_ref().is_none_or(|it| it.of(a, b) > 0.0);
         let suspects = (0..count).map(|place| {
             let mut all: Vec<Place> = match chart.places() <= MOST_SUSPECTS + 1 {
                 true => (0..count).collect(),
@@ -35,7 +36,8 @@ impl Contrast {
             all.retain(|&other| differ(place, other));
             all
         });
-        Self { suspects: suspects.collect(), table: separators.map_or_else(Vec::new, |it| table(chart, &it)) }
+        let table = promises.iter().flat_map(|it| pairs(chart).flat_map(|pair| it.parts(pair))).collect();
+        Self { suspects: suspects.collect(), table }
     }
 
     #[inline]
@@ -58,21 +60,53 @@ impl Contrast {
     }
 }
 
-/// An action counts fully if it exposes the suspect, and otherwise by the shortest separating sequence after it.
-fn table(chart: &Chart, separators: &Separators) -> Vec<f32> {
-    let count = chart.places() as Place;
-    let pairs = || (0..count).flat_map(|place| (0..count).map(move |suspect| (place, suspect)));
-    let promise = |(a, b)| {
-        separators.length(a, b).filter(|_| a != b).map_or(0.0, |length| PROMISE.powi(length.min(100) as i32))
-    };
-    let promises: Vec<f32> = pairs().map(promise).collect();
-    let row = |(place, suspect)| {
-        let promises = &promises;
+/// For each place and suspect, how cheaply they can be told apart. Unlike the length of a separating sequence, it
+/// allows for actions that are dear or closed.
+struct Promises<'c> {
+    chart: &'c Chart,
+    of_pairs: Vec<f32>,
+}
+
+impl<'c> Promises<'c> {
+    fn new(chart: &'c Chart) -> Self {
+        let mut this = Self { chart, of_pairs: vec![0.0; chart.places().pow(2)] };
+        let worths: Vec<f32> = discounts(chart).iter().map(|it| it / DISCOUNT * PROMISE).collect();
+        let mut open: Vec<_> = pairs(chart).filter(|(place, suspect)| place != suspect).collect();
+        for _ in 0..MOST_ROUNDS {
+            let mut has_risen = false;
+            open.retain(|&(place, suspect)| {
+                let parts = this.parts((place, suspect)).zip(&worths[chart.row(place)]);
+                let best = parts.map(|(part, worth)| part * worth).fold(0.0, f32::max);
+                has_risen |= best
+                    > std::mem::replace(
+                        &mut this.of_pairs[place as usize * chart.places() + suspect as usize],
+                        best,
+                    );
+                best < PROMISE
+            });
+            if !has_risen {
+                break;
+            }
+        }
+        this
+    }
+
+    fn of(&self, place: Place, suspect: Place) -> f32 {
+        self.of_pairs[place as usize * self.chart.places() + suspect as usize]
+    }
+
+    /// For each action: 1 if it exposes the suspect, and otherwise the promise of where it leads.
+    fn parts(&self, (place, suspect): (Place, Place)) -> impl Iterator<Item = f32> {
+        let chart = self.chart;
         chart.row(place).zip(0..).map(move |(cell, action)| match chart.follow(cell, action, suspect) {
             _ if !chart.is_open(cell) => 0.0,
-            Some(other) => promises[(chart.next[cell] * count + other) as usize],
+            Some(other) => self.of(chart.next[cell], other),
             None => 1.0,
         })
-    };
-    pairs().flat_map(row).collect()
+    }
+}
+
+fn pairs(chart: &Chart) -> impl Iterator<Item = (Place, Place)> {
+    let count = chart.places() as Place;
+    (0..count).flat_map(move |place| (0..count).map(move |suspect| (place, suspect)))
 }

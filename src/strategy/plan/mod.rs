@@ -18,9 +18,8 @@ use self::search::{Effort, Ground, Search};
 
 /// What a gain counts for each input that comes before it.
 const DISCOUNT: f32 = 0.9;
-/// After so many steps that rule nothing out, estimates only break ties, since one may be out of reach.
+/// After so many steps that rule nothing out, a session goes for whatever is certain.
 const PATIENCE: usize = 24;
-const LITTLE_FAITH: f64 = 1e-4;
 /// How much of an update of the lures one step pays for.
 const LURE_WORK_A_STEP: usize = 256;
 /// A cell that leads elsewhere so many times in a row is given up.
@@ -83,8 +82,8 @@ impl Planner {
         if self.lure_age.take_if(is_due).is_some() {
             self.lure.update(&self.doubts.best);
         }
-        let faith = if is_impatient { LITTLE_FAITH } else { DISCOUNT.into() };
-        let ground = Ground { doubts: &self.doubts, discounts: &self.discounts, lures: &self.lure.of, faith };
+        let ground =
+            Ground { doubts: &self.doubts, discounts: &self.discounts, lures: &self.lure.of, is_impatient };
         self.search.run(ground, place, &route.trail, self.effort, rng, &mut route.plan);
         // The far half only served to judge the near one.
         if !is_impatient {

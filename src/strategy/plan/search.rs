@@ -4,10 +4,12 @@ use std::ops::Range;
 
 use fastrand::Rng;
 
+use super::DISCOUNT;
 use super::chart::{Action, Place};
 use super::doubts::{Doubts, Trail, context};
 
 const NONE: u32 = u32::MAX;
+const LITTLE_FAITH: f64 = 1e-4;
 
 /// The end of a sequence of actions.
 #[derive(Clone, Debug)]
@@ -45,8 +47,8 @@ pub struct Ground<'a> {
     /// By cell: how much a gain after it counts. It is 0 where the action is not to be taken.
     pub discounts: &'a [f32],
     pub lures: &'a [f64],
-    /// How much a gain counts that is only estimated.
-    pub faith: f64,
+    /// Whether estimates only break ties, since what they promise may be out of reach.
+    pub is_impatient: bool,
 }
 
 /// Holds the room that searching needs.
@@ -116,6 +118,12 @@ impl Search {
             }
             best = level.start;
         }
+        if ground.is_impatient {
+            let surest = (0..self.nodes.len())
+                .rev()
+                .max_by(|&a, &b| self.nodes[a].gain.total_cmp(&self.nodes[b].gain));
+            best = surest.filter(|&node| self.nodes[node].gain > 0.0).unwrap_or(best);
+        }
         plan.clear();
         plan.extend(self.way_to(best).map(|(_, node)| node.action));
     }
@@ -142,7 +150,8 @@ impl Search {
 
     /// Offers each action after a node. Only the best way into each place is kept, so that the beam stays varied.
     fn expand(&mut self, ground: Ground<'_>, index: usize, rng: &mut Rng) {
-        let Ground { doubts, discounts, lures, faith } = ground;
+        let Ground { doubts, discounts, lures, is_impatient } = ground;
+        let faith = if is_impatient { LITTLE_FAITH } else { DISCOUNT.into() };
         self.note_visited(doubts, index);
         let (chart, node) = (&doubts.chart, &self.nodes[index]);
         self.scores.fill(0.0);
