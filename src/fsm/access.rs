@@ -1,5 +1,7 @@
 //! Shortest words from one state to the others.
 
+use fastrand::Rng;
+
 use super::{Input, Mealy, State, Word};
 
 /// A breadth-first tree, so the prefixes of an access word are access words too.
@@ -16,12 +18,23 @@ impl Access {
     }
 
     pub fn from(machine: &Mealy, root: State) -> Self {
+        Self::search(machine, root, |_| {})
+    }
+
+    /// Another choice among the shortest words from the start.
+    pub fn random(machine: &Mealy, rng: &mut Rng) -> Self {
+        Self::search(machine, 0, |moves| rng.shuffle(moves))
+    }
+
+    fn search(machine: &Mealy, root: State, mut arrange: impl FnMut(&mut [(Input, State)])) -> Self {
         let (mut depths, mut parents) = (vec![None; machine.states()], vec![None; machine.states()]);
         depths[root as usize] = Some(0);
         let (mut order, mut done) = (vec![root], 0);
         while let Some(&state) = order.get(done) {
             done += 1;
-            for (input, next) in machine.moves(state) {
+            let mut moves: Vec<_> = machine.moves(state).collect();
+            arrange(&mut moves);
+            for (input, next) in moves {
                 if depths[next as usize].is_none() {
                     depths[next as usize] = depths[state as usize].map(|depth| depth + 1);
                     parents[next as usize] = Some((state, input));

@@ -10,7 +10,7 @@ pub type Word = Vec<Input>;
 const UNDEFINED: (Output, State) = (Output::MAX, State::MAX);
 
 /// A deterministic, possibly partial Mealy machine that starts in state 0.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Mealy {
     states: usize,
     inputs: usize,

@@ -1,6 +1,9 @@
 //! The algorithms on Mealy tables, against naive searches on random machines.
 
+mod checker;
+mod complete;
 mod tables;
+mod tours;
 
 use std::collections::{HashSet, VecDeque};
 
