@@ -85,6 +85,7 @@ impl AgainArgs {
             weights: Vec::new(),
             waivers,
             is_strict: self.strict,
+            completes_inputs: false,
             reading: self.reading.reading(),
         };
         Remodel { spec: self.model.clone(), given, quiescence: self.quiescence }

@@ -33,6 +33,9 @@ pub struct ModelArgs {
     /// Fail on what the model marks `should`, too
     #[arg(long)]
     pub strict: bool,
+    /// Require that the device ignores an input wherever the model does not specify it
+    #[arg(long)]
+    pub complete_inputs: bool,
     /// The deadline of outputs that have no other, and the length of one observed silence
     #[arg(long, value_name = "TIME", value_parser = positive_duration, default_value_t = crate::explorer::DEFAULT_QUIESCENCE)]
     pub quiescence: Nanos,
@@ -115,6 +118,7 @@ impl ModelArgs {
             weights: self.weight.clone(),
             waivers: self.waive.clone(),
             is_strict: self.strict,
+            completes_inputs: self.complete_inputs,
             reading: self.reading.reading(),
         }
     }

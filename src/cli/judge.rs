@@ -52,6 +52,7 @@ impl JudgeArgs {
             .clone()
             .ok_or_else(|| Error::Usage("a capture holds no model; name one with `--model`".to_owned()))?;
         ModelArgs {
+            complete_inputs: false,
             reading: self.again.reading.clone(),
             spec,
             define: define.clone(),

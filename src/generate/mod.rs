@@ -1,6 +1,7 @@
 //! The methods that make a suite from a model. Each says what its tests do, and a [`Sink`] does the rest.
 
 mod cover;
+mod mealy;
 mod sink;
 
 use std::fmt::{self, Display};
@@ -9,8 +10,10 @@ use std::io;
 use clap::{Args, ValueEnum, value_parser};
 
 pub use cover::Order;
+pub use mealy::Expanded;
 pub use sink::Sink;
 
+use self::mealy::Subject;
 use crate::explorer::Graph;
 use crate::model::Fault;
 use crate::report::{counted, one_line};
@@ -21,6 +24,20 @@ const SHOWN_NOTES: usize = 12;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Method {
+    /// A small suite that finds every fault of a device with up to --extra-states more states
+    Complete,
+    /// The same guarantee by the plain HSI method
+    Hsi,
+    /// The same guarantee by the plain Wp method
+    Wp,
+    /// The shortest walk through every transition
+    #[value(alias = "transition-tour")]
+    Tour,
+    /// A test for each transition, which checks its target with a UIO sequence
+    #[value(alias = "partitioned", alias = "uio")]
+    PartitionedTour,
+    /// Random sequences of specified inputs
+    Random,
     /// A test for each task of the model's `cover` directives, or for each handler if it has none
     Cover,
     /// Tests for each handler, with values at the boundaries of its guard
@@ -36,7 +53,7 @@ pub struct Request {
     #[arg(long, value_enum, ignore_case = true)]
     pub method: Option<Method>,
     /// Find every fault of a device that has up to K states more than the model
-    #[arg(long, value_name = "K")]
+    #[arg(long, value_name = "K", value_parser = value_parser!(u32).range(..=100))]
     pub extra_states: Option<u32>,
     /// Another number gives other random choices
     #[arg(long, value_name = "N", default_value_t)]
@@ -44,6 +61,8 @@ pub struct Request {
     /// Make each test this many inputs long, at least
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=100_000_000))]
     pub length: Option<u32>,
+    #[command(flatten)]
+    pub mealy: mealy::Options,
     #[command(flatten)]
     pub cover: cover::Options,
 }
@@ -79,7 +98,7 @@ pub fn write(graph: &Graph, request: &Request, writer: &mut dyn Writer) -> Resul
     let space = Space::with(graph, space::Options { largest_domain: 16, ..Default::default() });
     let freedom = Freedom::new(graph);
     let mut out = Sink::new(graph, Oracle::new(&space, &freedom, request.seed), writer);
-    match request.method {
+    match request.chosen_method()? {
         Some(method) => method.apply(graph, request, &mut out)?,
         None => suitable(graph, request, &mut out)?,
     }
@@ -98,9 +117,35 @@ pub fn suite(graph: &Graph, request: &Request) -> Result<Suite, Error> {
     Ok(Suite { head, tests: keeper.tests, closing: Closing { totals, gap: None, is_edited: false } })
 }
 
+impl Request {
+    /// The method that is named or that the options imply, if they all go with it.
+    fn chosen_method(&self) -> Result<Option<Method>, Error> {
+        use Method::{Complete, Hsi, PartitionedTour, Random, Tour, Wp};
+        let options: [(&str, bool, &[Method]); 3] = [
+            ("--extra-states", self.extra_states.is_some(), &[Complete, Hsi, Wp]),
+            ("--tests", self.mealy.tests.is_some(), &[Random]),
+            ("--no-reset", self.mealy.no_reset, &[PartitionedTour, Tour, Random]),
+        ];
+        let mut method = self.method;
+        for (option, _, methods) in options.into_iter().filter(|it| it.1) {
+            if !methods.contains(method.get_or_insert(methods[0])) {
+                let values = methods.iter().filter_map(Method::to_possible_value);
+                let names: Vec<String> = values.map(|it| format!("`--method {}`", it.get_name())).collect();
+                return Err(Error::Unsuited(format!("`{option}` goes only with {}", names.join(" or "))));
+            }
+        }
+        Ok(method)
+    }
+}
+
 impl Method {
     fn apply(self, graph: &Graph, request: &Request, out: &mut Sink<'_>) -> Result<(), Error> {
+        let subject = || Subject::new(graph, request);
         match self {
+            Self::Complete | Self::Hsi | Self::Wp => mealy::complete(&subject()?, self, request, out),
+            Self::Tour => mealy::transition_tour(&subject()?, out),
+            Self::PartitionedTour => mealy::partitioned_tour(&subject()?, request, out),
+            Self::Random => mealy::random(&subject()?, request, out),
             Self::Cover if graph.model.directives.covers.is_empty() && request.cover.names.is_empty() => {
                 cover::handlers(graph, request, false, out)
             }
@@ -116,7 +161,10 @@ fn suitable(graph: &Graph, request: &Request, out: &mut Sink<'_>) -> Result<(), 
     if !graph.model.directives.covers.is_empty() || !request.cover.names.is_empty() {
         return cover::directives(graph, request, out);
     }
-    cover::handlers(graph, request, true, out)
+    match mealy::if_affordable(graph, request) {
+        Some(subject) => mealy::complete(&subject, Method::Complete, request, out),
+        None => cover::handlers(graph, request, true, out),
+    }
 }
 
 impl Display for Generated {

@@ -71,7 +71,8 @@ impl Remodel {
             return Ok(model);
         }
         let reading = if spec.format().is_some() { &recorded.reading } else { &self.given.reading }.clone();
-        let mut kept = Overrides { is_strict: recorded.is_strict, reading, ..self.given.clone() };
+        let Overrides { is_strict, completes_inputs, .. } = recorded;
+        let mut kept = Overrides { is_strict, completes_inputs, reading, ..self.given.clone() };
         let mut model = lang::compile(spec, &kept)?;
         let mut keep_if_known = |add: &dyn Fn(&mut Overrides)| {
             let mut more = kept.clone();

@@ -32,7 +32,7 @@ impl Spec {
 }
 
 pub fn compile(spec: &Spec, format: Format, overrides: &Overrides) -> Result<Model, Errors> {
-    let Overrides { constants, weights, waivers, is_strict, reading } = overrides.clone();
+    let Overrides { constants, weights, waivers, is_strict, reading, .. } = overrides.clone();
     let automaton = spec.automaton(format, &reading)?;
     spec.placed(automaton.require_options())?;
     let mut model = spec.model_of(&automaton, &reading)?;

@@ -37,6 +37,8 @@ pub struct Overrides {
     pub waivers: Vec<String>,
     /// Whether a SHOULD counts as a MUST.
     pub is_strict: bool,
+    /// Whether the device must ignore an input wherever the model does not specify it.
+    pub completes_inputs: bool,
     /// For a DOT or `.aut` file.
     pub reading: Reading,
 }
@@ -87,9 +89,17 @@ struct World<'a> {
 }
 
 fn compile_with(spec: &Spec, world: World<'_>, find: &mut load::Find<'_>) -> Result<Model, Errors> {
-    if let Some(format) = spec.format() {
-        return foreign::compile(spec, format, world.overrides);
+    let mut model = match spec.format() {
+        Some(format) => foreign::compile(spec, format, world.overrides)?,
+        None => compile_text(spec, world, find)?,
+    };
+    if world.overrides.completes_inputs {
+        model.complete_inputs();
     }
+    Ok(model)
+}
+
+fn compile_text(spec: &Spec, world: World<'_>, find: &mut load::Find<'_>) -> Result<Model, Errors> {
     let mut model = Model::default();
     let mut diagnostics = Vec::from_iter(foreign::reject_options(&world.overrides.reading));
     let (items, files) = load::items(spec, find, &mut model.sources, &mut diagnostics);

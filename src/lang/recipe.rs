@@ -54,7 +54,7 @@ impl Recipe {
 
     /// The stored options, with those in `given` added or in the place of their namesakes.
     pub fn overrides(&self, given: &Overrides) -> Overrides {
-        let (Origin { mut constants, weights, waivers, is_strict, reading, .. }, given) =
+        let (Origin { mut constants, weights, waivers, is_strict, completes_inputs, reading, .. }, given) =
             (self.origin.clone(), given.clone());
         constants.retain(|(name, _)| given.constants.iter().all(|(it, _)| it != name));
         Overrides {
@@ -62,13 +62,14 @@ impl Recipe {
             weights: [weights, given.weights].concat(),
             waivers: [waivers, given.waivers].concat(),
             is_strict: is_strict || given.is_strict,
+            completes_inputs: completes_inputs || given.completes_inputs,
             reading: given.reading.or(reading),
         }
     }
 
     /// Sixteen hexadecimal digits that tell models apart. Paths, line ends and the order of options do not count.
     pub fn hash(&self) -> String {
-        let Origin { files, constants, weights, reading, .. } = &self.origin;
+        let Origin { files, constants, weights, completes_inputs, reading, .. } = &self.origin;
         let texts: Vec<String> = files.iter().map(|file| file.text.replace("\r\n", "\n")).collect();
         let constants: std::collections::BTreeMap<_, _> = constants.iter().cloned().collect();
         let weights: std::collections::BTreeMap<_, _> = weights.iter().cloned().collect();
@@ -77,6 +78,9 @@ impl Recipe {
         );
         if !reading.is_default() {
             digest.update(serde_json::json!(reading).to_string());
+        }
+        if *completes_inputs {
+            digest.update("completed");
         }
         let digest = digest.finalize();
         digest[..8].iter().fold(String::new(), |mut text, byte| {

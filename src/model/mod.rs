@@ -5,6 +5,7 @@
 mod buffer;
 mod check_value;
 mod code;
+mod completion;
 mod compose;
 mod directive;
 mod eval;
@@ -273,6 +274,11 @@ impl Model {
 
     pub fn output(&self, id: OutputId) -> &Message {
         &self.outputs[id.index()]
+    }
+
+    /// Whether a weight of zero keeps the tester from taking the handler.
+    pub fn is_excluded(&self, id: TransitionId) -> bool {
+        self.transition(id).tags.iter().any(|&tag| self.weight(tag) == 0.0)
     }
 
     pub fn transition(&self, id: TransitionId) -> &Transition {

@@ -17,6 +17,8 @@ pub struct Origin {
     pub waivers: Vec<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_strict: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub completes_inputs: bool,
     #[serde(default, skip_serializing_if = "Reading::is_default")]
     pub reading: Reading,
     /// Where the main file lay, if `files` hold stand-ins in the place of secrets.

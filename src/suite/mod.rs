@@ -21,6 +21,7 @@ pub use freedom::Freedom;
 pub use oracle::{Oracle, Unplayable};
 pub use pattern::Pattern;
 pub use read::{Closing, Error, Reader};
+pub(crate) use ways::{Place, Way, Ways};
 pub use write::{Format, Writer};
 
 use crate::lang::Recipe;

@@ -29,6 +29,8 @@ pub struct Way {
     pub response: Response,
     pub took: Vec<TransitionId>,
     pub timing: Timing,
+    /// Whether it has passed an `end`.
+    pub has_ended: bool,
     /// What is left of a wait for a set time.
     left: Option<Left>,
     is_over: bool,
@@ -183,6 +185,7 @@ impl Way {
         way.place.clocks.follow(label, freedom.heartbeats(node));
         way.place.state = step.target.to_vec();
         way.took.extend(label.handlers());
+        way.has_ended |= label.outcome().is_some();
         let heard = label.outputs.iter().filter(|it| !model.output(it.id).ignored);
         let deadlines = heard.clone().map(|it| it.within.max);
         way.timing.patience += deadlines.max().unwrap_or(graph.node(node).patience);

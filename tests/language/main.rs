@@ -13,6 +13,7 @@ mod limits;
 mod lints;
 mod machines;
 mod manual;
+mod mealy;
 mod observers;
 mod player;
 mod ports;

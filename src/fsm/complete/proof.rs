@@ -82,7 +82,7 @@ impl<'a> Proof<'a> {
                 side.word.truncate(length);
             }
             let node = self.draft.try_word(side.from, &side.word);
-            debug_assert_eq!(self.draft.facts.rivals(Some(node), state), []);
+            debug_assert!(self.draft.facts.rivals(Some(node), state).is_empty());
             self.draft.facts.set_identified(node);
         }
     }

@@ -37,7 +37,7 @@ const FINDS_TIMERS: &str = "Each timer is let expire, and each input is sent jus
                             that is always too short or too long, or that an input always fails to start again or to \
                             stop, is found if its expiry shows and misses its window by more than the link hides.";
 
-#[derive(Clone, Debug, Default, Args)]
+#[derive(Clone, Debug, Default, PartialEq, Args)]
 #[command(next_help_heading = "Tasks (cover, handlers and timers)")]
 #[group(id = "tasks")]
 pub struct Options {

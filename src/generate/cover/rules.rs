@@ -250,10 +250,8 @@ impl<'s> Referee<'s> {
         visit: &mut dyn FnMut(Successor<'_>),
     ) {
         let (model, label, old) = (self.model, step.label, &self.marks[from]);
-        let is_excluded =
-            |id: TransitionId| model.transition(id).tags.iter().any(|&tag| model.weight(tag) == 0.0);
         let is_allowed = match label.trigger {
-            Some(Trigger::Input(_)) => !label.handlers().any(is_excluded),
+            Some(Trigger::Input(_)) => !label.handlers().any(|id| model.is_excluded(id)),
             Some(Trigger::Timer(timer)) => heartbeats[timer.index()] || old.clocks.is_next(timer, heartbeats),
             trigger => trigger != Some(Trigger::May),
         };

@@ -112,7 +112,7 @@ fn set_up(job: &Job) -> Markup {
     }
 }
 
-pub fn model_facts(recipe: &Recipe) -> [(&'static str, String); 6] {
+pub fn model_facts(recipe: &Recipe) -> [(&'static str, String); 7] {
     let origin = &recipe.origin;
     let files = origin.files.iter().map(|file| file.path.as_str());
     let constants =
@@ -126,6 +126,7 @@ pub fn model_facts(recipe: &Recipe) -> [(&'static str, String); 6] {
         ("Weights", Vec::from_iter(origin.weights.iter().map(|(tag, it)| format!("{tag}={it}"))).join(", ")),
         ("Waived", origin.waivers.join(", ")),
         ("Strict", if origin.is_strict { "every deviation fails" } else { "" }.to_owned()),
+        ("Open inputs", if origin.completes_inputs { "must be ignored" } else { "" }.to_owned()),
         ("Quiescence", recipe.quiescence.to_string()),
     ]
 }
