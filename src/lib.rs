@@ -36,6 +36,7 @@ mod tester;
 pub mod time;
 pub mod trace;
 pub mod unfold;
+pub mod verify;
 pub mod wire;
 
 pub use jobs::{Error, Options};

@@ -28,6 +28,7 @@ mod soak;
 mod step;
 mod stress;
 mod tune;
+mod verify;
 mod watch;
 
 use std::process::ExitCode;
@@ -67,6 +68,9 @@ enum Command {
     /// Decide whether one model conforms to another, by ioco or uioco
     #[command(after_help = "Example:\n  deltick conforms learned.dot specification.aut --silent TIMEOUT")]
     Conforms(conforms::ConformsArgs),
+    /// Check the model itself: its invariants and properties, and that it neither overflows nor gets stuck
+    #[command(after_help = "Example:\n  deltick verify payment-box")]
+    Verify(verify::VerifyArgs),
     /// Play a model as a device, directly or behind a gateway
     #[command(
         after_help = "Example:\n  deltick sim payment-box --listen gateway://127.0.0.1:9000 -D T0=60ms --loss 5%"
@@ -155,6 +159,7 @@ pub fn main() -> ExitCode {
         Command::Export(args) => export::export(&args),
         Command::Check(args) => check::check(&args),
         Command::Conforms(args) => conforms::conforms(&args),
+        Command::Verify(args) => verify::verify(&args),
         Command::Sim(args) => sim::simulate(&args),
         Command::Mutate(args) => mutate::mutate(&args),
         Command::Stress(args) => stress::stress(&args),

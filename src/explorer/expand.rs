@@ -12,7 +12,7 @@ use crate::time::{Delay, Nanos};
 /// A variable with more values than this is never expanded.
 const LARGEST_DOMAIN: Value = 256;
 /// Every node and every join holds a value for each fact.
-const MOST_FACTS: usize = 256;
+pub const MOST_FACTS: usize = 256;
 /// How many nodes and ops expansion may add to the model's own. Many facts make each op dearer.
 const EXTRA_NODES: usize = 1024;
 const EXTRA_OPS: usize = 200_000;
@@ -48,7 +48,7 @@ struct Expansion<'a> {
     first_edges: Vec<u32>,
 }
 
-pub fn graph(model: Model, quiescence: Nanos) -> Graph {
+pub fn graph(model: Model, quiescence: Nanos, most_facts: usize) -> Graph {
     let machine = &model.machine;
     let mut small: Vec<(usize, Value)> =
         machine.variables.iter().map(|ty| ty.range().size()).enumerate().collect();
@@ -58,7 +58,7 @@ pub fn graph(model: Model, quiescence: Nanos) -> Graph {
     let variables = small.iter().map(|&(index, _)| Fact::Register(Reg::new(index)));
     let facts = timers.chain(variables);
     let mut facts = if machine.has_members() { members_facts(machine, facts) } else { facts.collect() };
-    facts.truncate(MOST_FACTS);
+    facts.truncate(most_facts);
     let mut ways_in = vec![0; machine.code.len() + 1];
     for (index, op) in machine.code.iter().enumerate() {
         op.successors(Pc::new(index)).iter().for_each(|to| ways_in[to.index()] += 1);

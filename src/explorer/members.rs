@@ -5,16 +5,16 @@ use crate::model::{Machine, Model, Op, Pc, Span, TransitionId};
 use crate::time::Nanos;
 
 /// The graph runs the machines as composed, and keeps the model as written for all that is said of it.
-pub fn graph(mut model: Model, quiescence: Nanos) -> Graph {
+pub fn graph(mut model: Model, quiescence: Nanos, most_facts: usize) -> Graph {
     if !model.machine.has_members() {
-        return expand::graph(model, quiescence);
+        return expand::graph(model, quiescence, most_facts);
     }
     let composed = model.composed(quiescence).expect("compiling the model has composed it before");
     let written = Machine {
         register_count: composed.register_count,
         ..std::mem::replace(&mut model.machine, composed)
     };
-    let mut graph = expand::graph(model, quiescence);
+    let mut graph = expand::graph(model, quiescence, most_facts);
     for node in &mut graph.nodes {
         let is_known = !node.member_states.is_empty();
         let states = written.states.iter().enumerate();

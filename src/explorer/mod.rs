@@ -75,7 +75,16 @@ pub struct Edge {
 
 impl Graph {
     pub fn new(model: Model, quiescence: Nanos) -> Self {
-        let mut graph = members::graph(model, quiescence);
+        Self::knowing(model, quiescence, expand::MOST_FACTS)
+    }
+
+    /// The graph with a node for each state and no more, which is quick to make.
+    pub fn plain(model: Model, quiescence: Nanos) -> Self {
+        Self::knowing(model, quiescence, 0)
+    }
+
+    fn knowing(model: Model, quiescence: Nanos, most_facts: usize) -> Self {
+        let mut graph = members::graph(model, quiescence, most_facts);
         graph.group_edges();
         graph.find_counter_changes();
         graph

@@ -20,6 +20,7 @@ mod step;
 mod stress;
 mod threads;
 mod tune;
+pub mod witness;
 
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};

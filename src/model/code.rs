@@ -98,7 +98,25 @@ pub struct Function {
     pub cost: usize,
 }
 
+impl FieldRule {
+    pub fn operands(&self) -> Vec<&Expr> {
+        match self {
+            Self::Equal(value) => vec![value],
+            Self::Bind(target) => target.indices(),
+            Self::Any | Self::Read(_) => Vec::new(),
+        }
+    }
+}
+
 impl Target {
+    /// The expressions that pick the register.
+    pub fn indices(&self) -> Vec<&Expr> {
+        match self {
+            Self::Reg(_) => Vec::new(),
+            Self::Pick(index, items) => items.iter().flat_map(Self::indices).chain([&**index]).collect(),
+        }
+    }
+
     /// The expression that reads this place.
     pub fn read(&self) -> Expr {
         match self {
@@ -173,6 +191,23 @@ impl Op {
             _ => {}
         }
         op
+    }
+
+    /// The expressions that it evaluates.
+    pub fn operands(&self) -> Vec<&Expr> {
+        match self {
+            Self::Set { target, value, .. } => [target.indices(), vec![value]].concat(),
+            Self::Emit(emit) => {
+                let fields = emit.fields.iter().flat_map(FieldRule::operands);
+                emit.within.iter().flatten().chain(fields).chain([&emit.condition]).collect()
+            }
+            Self::Start { timer, delay, .. } => vec![timer, &delay[0], &delay[1]],
+            Self::Branch { condition: expr, .. }
+            | Self::Stop { timer: expr }
+            | Self::Measure { timer: expr, .. }
+            | Self::Change { amount: expr, .. } => vec![expr],
+            _ => Vec::new(),
+        }
     }
 
     /// Where control can go from this op, which stands at `pc`.

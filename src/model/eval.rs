@@ -67,6 +67,11 @@ impl Store {
         &mut self.blobs[index]
     }
 
+    /// Empties the bytes of every register from `index` on.
+    pub fn forget_blobs_from(&mut self, index: usize) {
+        self.blobs.iter_mut().skip(index).for_each(Vec::clear);
+    }
+
     #[cold]
     fn add_blobs(&mut self, count: usize) {
         let mut blobs = std::mem::take(&mut self.blobs).into_vec();

@@ -20,6 +20,7 @@ mod summary;
 mod table;
 mod text;
 mod tune;
+mod verify;
 
 pub use again::{Listed, Replayed, Shrunk, Size};
 pub use check::Check;
@@ -37,6 +38,7 @@ pub(crate) use summary::is_to_be_covered;
 pub use summary::{Coverage, FailureReport, OptionsUsed, Percentiles, Requirements, Summary, Verdict};
 pub use text::{counted, inert, one_line, thousands};
 pub use tune::{Advice, SweepPoint, TimerResult, TuneResult};
+pub use verify::{AnswerReport, EventReport, Standing, TraceReport, Verification};
 
 /// The version of the JSON that commands print. Fields are added without raising it.
 pub const JSON_VERSION: u32 = 1;

@@ -1,6 +1,6 @@
 //! The values to try for a message's fields: all that a guard leaves if they are few, else those at boundaries.
 
-use std::cell::OnceCell;
+use std::sync::OnceLock;
 
 use fastrand::Rng;
 use smallvec::SmallVec;
@@ -15,7 +15,7 @@ const LONGEST_BYTES: Value = 1024;
 const DRAWS: usize = 4;
 
 /// One of the terms that a guard begins with.
-enum Narrowing {
+pub enum Narrowing {
     /// It reads no unknown.
     Given(Expr),
     /// The unknown at this index, and an expression that reads none.
@@ -23,13 +23,13 @@ enum Narrowing {
 }
 
 pub struct Chooser {
-    unknowns: Vec<Unknown>,
-    narrowings: Vec<Narrowing>,
+    pub unknowns: Vec<Unknown>,
+    pub narrowings: Vec<Narrowing>,
     /// What the values are meant to satisfy.
     condition: Expr,
     /// For each unknown, what it is compared with.
     pivots: Vec<Vec<Expr>>,
-    problem: OnceCell<Problem>,
+    problem: OnceLock<Problem>,
 }
 
 type Ranges = SmallVec<[Range; 4]>;
@@ -40,7 +40,7 @@ impl Chooser {
         let condition = Expr::all(rivals.into_iter().map(Expr::negated).chain([guard.clone()]).collect());
         let pivots = vec![Vec::new(); unknowns.len()];
         let mut chooser =
-            Self { unknowns, narrowings: Vec::new(), condition, pivots, problem: OnceCell::new() };
+            Self { unknowns, narrowings: Vec::new(), condition, pivots, problem: OnceLock::new() };
         chooser.narrow_by(&guard);
         later.iter().chain([&chooser.condition.clone()]).for_each(|expr| chooser.note_pivots(expr));
         chooser
@@ -84,21 +84,24 @@ impl Chooser {
         expr.children().iter().for_each(|child| self.note_pivots(child));
     }
 
-    /// Writes one valuation after another into `store`. It is for `visit` to see whether each satisfies the guard.
-    /// Returns whether they included all that satisfy or break it.
-    pub fn each(&self, store: &mut Store, options: &Options, mut visit: impl FnMut(&mut Store)) -> bool {
+    /// Writes one valuation after another into `store`, for as long as `visit` asks for more. It is for that to see
+    /// whether each satisfies the guard. Returns false if any was left out that `visit` might have wanted.
+    pub fn each(
+        &self,
+        store: &mut Store,
+        options: &Options,
+        mut visit: impl FnMut(&mut Store) -> bool,
+    ) -> bool {
         let Some(ranges) = self.ranges(store) else { return true };
         let sizes = self.unknowns.iter().zip(&ranges).map(|(unknown, range)| size(&unknown.ty, *range));
-        let is_small = sizes.fold(1, Value::saturating_mul) <= options.largest_domain.max(1);
-        if is_small {
+        if sizes.fold(1, Value::saturating_mul) <= options.largest_domain.max(1) {
             self.enumerate(0, &ranges, store, &mut visit);
-        } else {
-            for valuation in self.samples(&ranges, store, options) {
-                self.write(&valuation, store);
-                visit(store);
-            }
+            return true;
         }
-        is_small
+        !self.samples(&ranges, store, options).iter().all(|valuation| {
+            self.write(valuation, store);
+            visit(store)
+        })
     }
 
     /// Writes one valuation that satisfies the guard into `store`, if it finds any.
@@ -130,21 +133,21 @@ impl Chooser {
         from: usize,
         ranges: &[Range],
         store: &mut Store,
-        visit: &mut impl FnMut(&mut Store),
-    ) {
+        visit: &mut impl FnMut(&mut Store) -> bool,
+    ) -> bool {
         for (at, Unknown { reg, ty }) in self.unknowns.iter().enumerate().skip(from) {
             if ty.is_bytes() {
                 store.set_blob(reg.index(), &[]);
             } else if ranges[at].size() == 1 && ty.admits(ranges[at].min) {
                 store.values[reg.index()] = ranges[at].min;
             } else {
-                return values(ty, ranges[at]).for_each(|value| {
+                return values(ty, ranges[at]).all(|value| {
                     store.values[reg.index()] = value;
-                    self.enumerate(at + 1, ranges, store, visit);
+                    self.enumerate(at + 1, ranges, store, visit)
                 });
             }
         }
-        visit(store);
+        visit(store)
     }
 
     /// A plain solution, and what becomes of it when one field at a time goes to each of its boundaries.
@@ -264,7 +267,7 @@ fn size(ty: &Type, range: Range) -> Value {
     }
 }
 
-fn values(ty: &Type, range: Range) -> impl Iterator<Item = Value> {
+pub fn values(ty: &Type, range: Range) -> impl Iterator<Item = Value> {
     let (variants, dense) = match ty {
         Type::Enum(it) => (&it.variants[..], Range::new(0, -1)),
         _ => (&[][..], range),

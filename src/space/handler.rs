@@ -1,18 +1,19 @@
 //! Every way through one handler: each `either`, each value of a `?v`, each order that matters.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
 use super::choose::{self, Chooser};
+use super::label::Recorder;
 use super::{Effect, Label, Move, Output, Source, Space};
 use crate::explorer::{Edge, NodeId};
 use crate::model::{
-    CounterId, DeviationId, Emit, Evaluator, Expr, Fault, FieldRule, Level, OutcomeId, Pc, Reg, Store,
-    Target, TimerId, TransitionId, Trigger, Type, Value,
+    Emit, Evaluator, Event, Expr, Fault, FieldRule, Op, Pc, Reg, Span, Store, Target, TransitionId, Trigger,
+    Type,
 };
-use crate::step::{self, Effects, Pause, Stepped};
-use crate::time::Delay;
+use crate::step::{self, Pause, Stepped};
 
 /// Choices in a loop multiply. Past so many forks for one trigger, or so many in a row, only first ways are taken.
 const MOST_FORKS: usize = 100_000;
@@ -20,13 +21,17 @@ const DEEPEST_FORK: usize = 200;
 
 type Visit<'v> = dyn FnMut(&Move<'_>) + 'v;
 
-/// The `any_order` that is being worked off: its place, and its group.
-type Unordered = Option<(Pc, u32)>;
+/// The group of the `any_order` that is being worked off.
+type Group = Option<u32>;
+type Owed<'g> = SmallVec<[(Pc, &'g Emit); 4]>;
 
 pub struct Handler<'s> {
     pub is_exact: bool,
     pub faults: Vec<(Label, Fault)>,
+    pub locks: Vec<(Label, Fault)>,
     space: &'s Space<'s>,
+    /// Whether any output has to wait.
+    has_minimums: bool,
     label: Label,
     source: Vec<u64>,
     target: Vec<u64>,
@@ -36,29 +41,7 @@ pub struct Handler<'s> {
     spare_stores: Vec<Store>,
     spare_outputs: Vec<Output>,
     /// By the place of their `emit`, and the registers that it binds.
-    choosers: HashMap<(Pc, Vec<Option<Reg>>), Rc<Chooser>>,
-}
-
-impl Effects for Label {
-    fn start(&mut self, timer: TimerId, delay: Delay) {
-        self.effects.push((self.outputs.len(), Effect::Start(timer, delay)));
-    }
-
-    fn stop(&mut self, timer: TimerId) {
-        self.effects.push((self.outputs.len(), Effect::Stop(timer)));
-    }
-
-    fn change(&mut self, counter: CounterId, amount: Value) {
-        self.effects.push((self.outputs.len(), Effect::Change(counter, amount)));
-    }
-
-    fn end(&mut self, outcome: OutcomeId) {
-        self.effects.push((self.outputs.len(), Effect::End(outcome)));
-    }
-
-    fn deviate(&mut self, deviation: DeviationId, _: Level) {
-        self.effects.push((self.outputs.len(), Effect::Deviate(deviation)));
-    }
+    choosers: HashMap<(Pc, Vec<Option<Reg>>), Arc<Chooser>>,
 }
 
 impl<'s> Handler<'s> {
@@ -66,7 +49,11 @@ impl<'s> Handler<'s> {
         Self {
             is_exact: true,
             faults: Vec::new(),
+            locks: Vec::new(),
             space,
+            has_minimums: space.graph.code.iter().any(|op| {
+                matches!(op, Op::Emit(it) if it.within.as_ref().is_some_and(|[min, _]| *min != Expr::Const(0)))
+            }),
             label: Label::default(),
             source: Vec::new(),
             target: Vec::new(),
@@ -115,17 +102,21 @@ impl<'s> Handler<'s> {
 
     /// Takes one way on a copy of the registers, and then puts the label back as it was.
     fn fork(&mut self, store: &Store, way: impl FnOnce(&mut Self, &mut Store) -> Stepped<()>) {
-        let (outputs, effects) = (self.label.outputs.len(), self.label.effects.len());
+        let Label { outputs, effects, is_measured, .. } = &self.label;
+        let (outputs, effects, was_measured) = (outputs.len(), effects.len(), *is_measured);
         let mut own = self.spare_stores.pop().unwrap_or_default();
         own.clone_from(store);
         (self.forks, self.depth) = (self.forks + 1, self.depth + 1);
         if let Err(fault) = way(self, &mut own) {
+            // With another `elapsed` it might have gone on.
+            self.is_exact &= !self.label.is_measured;
             self.faults.push((self.label.clone(), *fault));
         }
         self.depth -= 1;
         self.spare_stores.push(own);
         self.spare_outputs.extend(self.label.outputs.drain(outputs..));
         self.label.effects.truncate(effects);
+        self.label.is_measured = was_measured;
     }
 
     fn may_fork(&mut self) -> bool {
@@ -137,94 +128,121 @@ impl<'s> Handler<'s> {
     fn proceed(
         &mut self,
         mut pc: Pc,
-        mut unordered: Unordered,
+        mut group: Group,
         store: &mut Store,
         visit: &mut Visit<'_>,
     ) -> Stepped<()> {
         let graph = self.space.graph;
         loop {
-            let at = match step::run(graph, pc, store, &mut self.label)? {
+            match Recorder::with(&mut self.label, |recorder| step::run(graph, pc, store, recorder))? {
                 Pause::Done(node) => {
                     self.arrive(node, store, visit);
                     return Ok(());
                 }
-                Pause::Choice(first, second) => {
-                    pc = first;
-                    if self.may_fork() {
-                        self.fork(store, |this, store| this.proceed(first, None, store, visit));
-                        pc = second;
-                    }
-                    continue;
+                Pause::Choice(first, second) if self.may_fork() => {
+                    self.fork(store, |this, store| this.proceed(first, None, store, visit));
+                    pc = second;
                 }
-                Pause::Owes(at) => at,
-            };
-            let count = step::owed(graph, at, store).count();
-            let fresh =
-                (graph.emit(at).is_none() && count > 1).then(|| (at, self.label.outputs.len() as u32));
-            let current = unordered.or(fresh);
-            unordered = current.filter(|_| count > 1);
-            let (group, mut last) = (current.map(|(_, group)| group), 0);
-            if count > 1
-                && (self.space.options.all_orders || self.is_order_felt(at, store))
-                && self.may_fork()
-            {
-                last = count - 1;
-            }
-            for way in 0..=last {
-                let Some((place, emit)) = step::owed(graph, at, store).nth(way) else { break };
-                pc = place.next();
-                let mut go_on = |this: &mut Self, store: &mut Store| match this.emit(emit, group, store)? {
-                    true => this.proceed(place.next(), unordered, store, visit),
-                    false => Ok(()),
-                };
-                if emit.fields.iter().any(|rule| self.is_chosen(rule)) {
-                    let (chooser, options) = (self.chooser(place, emit, store), &self.space.options);
-                    if way < last || self.may_fork() {
-                        let is_exact = chooser.each(store, options, |store| self.fork(store, &mut go_on));
-                        self.is_exact &= is_exact;
-                    } else if chooser.any(store, options) && self.emit(emit, group, store)? {
-                        break;
-                    }
-                } else if way < last {
-                    self.fork(store, go_on);
-                } else if self.emit(emit, group, store)? {
-                    break;
-                }
-                if way == last {
-                    return Ok(());
-                }
+                Pause::Choice(first, _) => pc = first,
+                Pause::Owes(at) => match self.owe(at, &mut group, store, visit)? {
+                    Some(next) => pc = next,
+                    None => return Ok(()),
+                },
             }
         }
     }
 
-    /// Whether an owed output binds what another reads or binds.
-    fn is_order_felt(&self, at: Pc, store: &Store) -> bool {
-        let owed = || step::owed(self.space.graph, at, store);
-        owed().any(|(place, emit)| {
-            let bound: Vec<Reg> = targets(emit).flat_map(Target::registers).collect();
-            let reads = |expr: &Expr| expr.reads(&|reg| bound.contains(&reg));
-            !bound.is_empty()
-                && owed().filter(|(other, _)| *other != place).any(|(_, other)| {
-                    let is_felt = |rule: &FieldRule| match rule {
-                        FieldRule::Equal(value) => reads(value),
-                        FieldRule::Bind(target) => reads(&target.read()),
-                        _ => false,
-                    };
-                    other.fields.iter().any(is_felt)
-                        || other.within.iter().flatten().chain([&other.condition]).any(reads)
-                })
-        })
+    /// Returns where to go on if there is but one way, and otherwise takes them all.
+    fn owe(
+        &mut self,
+        at: Pc,
+        group: &mut Group,
+        store: &mut Store,
+        visit: &mut Visit<'_>,
+    ) -> Stepped<Option<Pc>> {
+        let mut owed: Owed<'s> = step::owed(self.space.graph, at, store).collect();
+        let (is_several, span) = (owed.len() > 1, owed[0].1.span);
+        let is_woven = is_several && self.is_woven(owed[0].0);
+        let own = group.or((is_several && !is_woven).then_some(self.label.outputs.len() as u32));
+        *group = own.filter(|_| is_several);
+        let (rest, options) = (*group, &self.space.options);
+        let needs_orders = is_several
+            && (options.all_orders
+                || is_woven && (options.heeded.is_none() || self.has_minimums)
+                || is_order_felt(&owed));
+        if self.has_minimums && !self.label.is_measured && !self.keep_timely(&mut owed, store)? {
+            return Ok(None);
+        }
+        if !(needs_orders && self.may_fork()) {
+            owed.truncate(1);
+        }
+        let (mut can_go_on, mut is_sure) = (false, true);
+        for &(place, emit) in &owed {
+            let mut go_on = |this: &mut Self, store: &mut Store| {
+                let holds = this.emit(emit, own, store);
+                can_go_on |= holds != Ok(false);
+                if holds? { this.proceed(place.next(), rest, store, visit) } else { Ok(()) }
+            };
+            let is_open = emit.fields.iter().enumerate().any(|(scalar, _)| self.is_chosen(emit, scalar));
+            let chooser = is_open.then(|| self.chooser(place, emit, store));
+            match chooser {
+                Some(chooser) if owed.len() > 1 || self.may_fork() => {
+                    is_sure &= chooser.each(store, options, |store| {
+                        self.fork(store, &mut go_on);
+                        true
+                    });
+                }
+                None if owed.len() > 1 => self.fork(store, go_on),
+                _ if chooser.is_none_or(|it| it.any(store, options)) && self.emit(emit, own, store)? => {
+                    return Ok(Some(place.next()));
+                }
+                _ => is_sure = !is_open,
+            }
+        }
+        self.is_exact &= is_sure;
+        if is_sure && !can_go_on {
+            self.lock(span, "no values keep this `where`, so the output can never come");
+        }
+        Ok(None)
     }
 
-    fn is_chosen(&self, rule: &FieldRule) -> bool {
-        matches!(rule, FieldRule::Bind(_)) || *rule == FieldRule::Any && self.space.options.fills_open_fields
+    /// Whether an output belongs to one of several machines that emit side by side, each in its own order. Such a
+    /// one is followed by more than the clearing of its flag.
+    fn is_woven(&self, place: Pc) -> bool {
+        matches!(self.space.graph.code.get(place.index() + 2), Some(Op::Set { .. }))
+    }
+
+    /// Keeps the outputs that leave time for the others. Returns false if one's time is up already.
+    fn keep_timely(&mut self, owed: &mut Owed<'_>, store: &mut Store) -> Stepped<bool> {
+        let delays = owed.iter().map(|(_, emit)| step::allowed_delay(emit, store));
+        let delays: SmallVec<[_; 4]> = delays.collect::<Stepped<_>>()?;
+        let tightest = (0..owed.len()).min_by_key(|&at| delays[at].max).unwrap_or(0);
+        if delays[tightest].max < self.label.floor() {
+            self.lock(owed[tightest].1.span, "this output's time is up before the one ahead of it may come");
+            return Ok(false);
+        }
+        let mut minimums = delays.iter().map(|it| it.min);
+        owed.retain(|_| minimums.next() <= Some(delays[tightest].max));
+        Ok(true)
+    }
+
+    fn lock(&mut self, span: Span, message: &str) {
+        self.locks.push((self.label.clone(), Fault { span, message: message.to_owned() }));
+    }
+
+    fn is_chosen(&self, emit: &Emit, scalar: usize) -> bool {
+        match (&emit.fields[scalar], &self.space.options) {
+            (FieldRule::Any, options) if options.heeded.is_none() => options.fills_open_fields,
+            (FieldRule::Any, _) => self.space.heeds(Event::Output(emit.output), scalar),
+            (rule, _) => matches!(rule, FieldRule::Bind(_)),
+        }
     }
 
     /// Its unknowns lie past the machine's registers, one for each field that is chosen.
-    fn chooser(&mut self, place: Pc, emit: &Emit, store: &mut Store) -> Rc<Chooser> {
+    fn chooser(&mut self, place: Pc, emit: &Emit, store: &mut Store) -> Arc<Chooser> {
         let model = &self.space.graph.model;
-        let chosen =
-            emit.fields.iter().zip(&model.output(emit.output).scalars).filter(|it| self.is_chosen(it.0));
+        let all = emit.fields.iter().zip(&model.output(emit.output).scalars).enumerate();
+        let chosen = all.filter(|(scalar, _)| self.is_chosen(emit, *scalar)).map(|(_, it)| it);
         let (rules, types): (Vec<&FieldRule>, Vec<&Type>) = chosen.unzip();
         let mut evaluator = Evaluator::new(store);
         let resolve = |rule: &&FieldRule| {
@@ -241,13 +259,13 @@ impl<'s> Handler<'s> {
                 _ => true,
             });
             let guard = if is_plain { emit.condition.substitute(&unknown_for) } else { Expr::TRUE };
-            Rc::new(Chooser::new(unknowns, guard, Vec::new(), &[]))
+            Arc::new(Chooser::new(unknowns, guard, Vec::new(), &[]))
         };
         self.choosers.entry(key).or_insert_with_key(new).clone()
     }
 
-    /// Adds the output to the label, and returns whether its `where` holds.
-    fn emit(&mut self, emit: &Emit, group: Option<u32>, store: &mut Store) -> Stepped<bool> {
+    /// Returns whether its `where` holds, and if so adds the output to the label.
+    fn emit(&mut self, emit: &Emit, group: Group, store: &mut Store) -> Stepped<bool> {
         let model = &self.space.graph.model;
         let (types, within) = (&model.output(emit.output).scalars, step::allowed_delay(emit, store)?);
         let Output { mut fields, mut sources, .. } = self.spare_outputs.pop().unwrap_or_default();
@@ -258,7 +276,7 @@ impl<'s> Handler<'s> {
             match rule {
                 FieldRule::Equal(value) if ty.is_bytes() => fields.set_blob(at, &evaluator.bytes(value)),
                 FieldRule::Equal(value) => fields.values[at] = evaluator.value(value),
-                _ if self.is_chosen(rule) => {
+                _ if self.is_chosen(emit, at) => {
                     copy(&mut fields, at, evaluator.store, unknown, ty);
                     unknown += 1;
                 }
@@ -282,7 +300,8 @@ impl<'s> Handler<'s> {
             self.at_outputs.resize_with(self.at_outputs.len().max(at + 1), Store::default);
             self.at_outputs[at].clone_from(store);
         }
-        self.label.outputs.push(Output { id: emit.output, fields, sources, group, within, span: emit.span });
+        let output = Output { id: emit.output, fields, sources, group, within, span: emit.span };
+        if holds { &mut self.label.outputs } else { &mut self.spare_outputs }.push(output);
         Ok(holds)
     }
 
@@ -298,11 +317,25 @@ impl<'s> Handler<'s> {
                 Effect::Start(timer, _) => layout.timers[timer.index()].set(target, 1),
                 Effect::Stop(timer) => layout.timers[timer.index()].set(target, 0),
                 Effect::End(_) => layout.timers.iter().for_each(|slot| slot.set(target, 0)),
-                Effect::Change(..) | Effect::Deviate(_) => {}
+                _ => {}
             }
         }
         visit(&Move { label: &self.label, target, node, store, at_outputs: &self.at_outputs });
     }
+}
+
+/// Whether an owed output binds what another reads or binds.
+fn is_order_felt(owed: &Owed<'_>) -> bool {
+    owed.iter().any(|(place, emit)| {
+        let bound: Vec<Reg> = targets(emit).flat_map(Target::registers).collect();
+        let reads = |expr: &Expr| expr.reads(&|reg| bound.contains(&reg));
+        let feels = |other: &Emit| {
+            let fields = other.fields.iter().flat_map(FieldRule::operands);
+            other.within.iter().flatten().chain(fields).chain([&other.condition]).any(reads)
+                || targets(other).any(|target| reads(&target.read()))
+        };
+        !bound.is_empty() && owed.iter().any(|(at, other)| at != place && feels(other))
+    })
 }
 
 fn targets(emit: &Emit) -> impl Iterator<Item = &Target> {

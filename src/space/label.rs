@@ -1,12 +1,14 @@
 //! What happens in one move: its trigger, its outputs and its other effects.
 
+use std::cell::Cell;
 use std::hash::{Hash, Hasher};
 
 use crate::model::{
-    CounterId, DeviationId, InputId, Model, OutcomeId, OutputId, Span, Store, TimerId, TransitionId, Trigger,
-    Value,
+    CounterId, DeviationId, InputId, Level, Model, OutcomeId, OutputId, Span, Store, TimerId, TransitionId,
+    Trigger, Value,
 };
-use crate::time::Delay;
+use crate::step::Effects;
+use crate::time::{Delay, Nanos};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Label {
@@ -19,6 +21,18 @@ pub struct Label {
     pub outputs: Vec<Output>,
     /// In order, each with the number of outputs before it.
     pub effects: Vec<(usize, Effect)>,
+    /// Whether a time in it uses `elapsed`. A state does not hold that, so it was taken as zero.
+    pub is_measured: bool,
+}
+
+/// How much time a move needs, from the least up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Pace {
+    /// A `when` that emits nothing.
+    Silent,
+    /// A `when`, or the expiry of a timer that can be set to 0ms, in which every time is 0ms.
+    Instant,
+    Timed,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -53,6 +67,12 @@ pub enum Effect {
     Deviate(DeviationId),
     /// Every timer stops too.
     End(OutcomeId),
+    /// One of several machines ends. Its timers have been stopped one by one.
+    Outcome(OutcomeId),
+    /// A further handler begins: another machine's, or a signal's.
+    Took(TransitionId),
+    /// From here on, deadlines count from the last output.
+    Resume,
 }
 
 impl Hash for Label {
@@ -79,13 +99,35 @@ impl Label {
 
     /// Every handler that runs in the move.
     pub fn handlers(&self) -> impl Iterator<Item = TransitionId> {
-        self.transition.into_iter()
+        let took = self
+            .effects
+            .iter()
+            .filter_map(|(_, it)| if let Effect::Took(it) = it { Some(*it) } else { None });
+        self.transition.into_iter().chain(took)
     }
 
+    /// The first, if several machines end.
     pub fn outcome(&self) -> Option<OutcomeId> {
-        self.effects
-            .iter()
-            .find_map(|(_, it)| if let Effect::End(outcome) = it { Some(*outcome) } else { None })
+        self.effects.iter().find_map(|(_, effect)| match effect {
+            Effect::End(outcome) | Effect::Outcome(outcome) => Some(*outcome),
+            _ => None,
+        })
+    }
+
+    /// What it adds to a counter before the output at this index.
+    pub fn change_of(&self, counter: CounterId, output: usize) -> Value {
+        let amount = |&(before, effect): &(usize, Effect)| match effect {
+            Effect::Change(changed, amount) if changed == counter && before <= output => amount,
+            _ => 0,
+        };
+        self.effects.iter().map(amount).sum()
+    }
+
+    /// How much of the next output's time the outputs before it have surely used up.
+    pub(super) fn floor(&self) -> Nanos {
+        let resumed =
+            self.effects.iter().rfind(|(_, it)| *it == Effect::Resume).map_or(0, |(before, _)| *before);
+        self.outputs[resumed..].iter().map(|it| it.within.min).max().unwrap_or_default()
     }
 
     pub fn deviates(&self) -> bool {
@@ -113,6 +155,64 @@ impl Label {
         let outputs: Vec<String> = self.outputs.iter().map(|output| output.show(model)).collect();
         let trigger = self.show_trigger(model);
         if outputs.is_empty() { trigger } else { format!("{trigger} / {}", outputs.join(", ")) }
+    }
+}
+
+/// Writes a handler's effects into a label.
+pub(super) struct Recorder<'a> {
+    label: &'a mut Label,
+    is_measured: Cell<bool>,
+}
+
+impl<'a> Recorder<'a> {
+    pub fn with<T>(label: &'a mut Label, run: impl FnOnce(&mut Self) -> T) -> T {
+        let mut recorder = Self { label, is_measured: Cell::new(false) };
+        let result = run(&mut recorder);
+        recorder.label.is_measured |= recorder.is_measured.get();
+        result
+    }
+
+    fn push(&mut self, effect: Effect) {
+        self.label.effects.push((self.label.outputs.len(), effect));
+    }
+}
+
+impl Effects for Recorder<'_> {
+    fn start(&mut self, timer: TimerId, delay: Delay) {
+        self.push(Effect::Start(timer, delay));
+    }
+
+    fn stop(&mut self, timer: TimerId) {
+        self.push(Effect::Stop(timer));
+    }
+
+    fn change(&mut self, counter: CounterId, amount: Value) {
+        self.push(Effect::Change(counter, amount));
+    }
+
+    fn end(&mut self, outcome: OutcomeId) {
+        self.push(Effect::End(outcome));
+    }
+
+    fn outcome(&mut self, outcome: OutcomeId) {
+        self.push(Effect::Outcome(outcome));
+    }
+
+    fn took(&mut self, transition: TransitionId) {
+        self.push(Effect::Took(transition));
+    }
+
+    fn resume(&mut self) {
+        self.push(Effect::Resume);
+    }
+
+    fn deviate(&mut self, deviation: DeviationId, _: Level) {
+        self.push(Effect::Deviate(deviation));
+    }
+
+    fn elapsed(&self, _: TimerId) -> Delay {
+        self.is_measured.set(true);
+        Delay::default()
     }
 }
 

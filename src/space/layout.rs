@@ -1,11 +1,15 @@
 //! Where each part of a state lies in its words.
 
 use std::sync::RwLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use indexmap::IndexSet;
 
 use crate::explorer::{Fact, Graph, NodeId};
 use crate::model::{Range, StateId, Store, Type, Value};
+
+/// About what the set and the allocator add to each value of bytes.
+const BLOB_OVERHEAD: usize = 64;
 
 /// Some bits of one word, which hold a value's distance from `least`.
 #[derive(Clone, Copy, Debug)]
@@ -59,6 +63,7 @@ pub struct Layout {
     pub timers: Vec<Slot>,
     has_bytes: Vec<bool>,
     blobs: RwLock<IndexSet<Box<[u8]>, foldhash::fast::RandomState>>,
+    blob_bytes: AtomicUsize,
     /// By state of the machine.
     patterns: Vec<Vec<Pattern>>,
 }
@@ -74,6 +79,7 @@ impl Layout {
             width: shelf.word + 1,
             has_bytes: machine.variables.iter().map(Type::is_bytes).collect(),
             blobs: RwLock::default(),
+            blob_bytes: AtomicUsize::new(0),
             patterns: vec![Vec::new(); machine.states.len()],
         };
         for id in graph.node_ids() {
@@ -130,7 +136,14 @@ impl Layout {
 
     fn intern(&self, bytes: &[u8]) -> Value {
         let known = self.blobs.read().expect("no holder of the lock panics").get_index_of(bytes);
-        let add = || self.blobs.write().expect("no holder of the lock panics").insert_full(bytes.into()).0;
+        let add = || {
+            self.blob_bytes.fetch_add(bytes.len() + BLOB_OVERHEAD, Ordering::Relaxed);
+            self.blobs.write().expect("no holder of the lock panics").insert_full(bytes.into()).0
+        };
         known.unwrap_or_else(add) as Value
+    }
+
+    pub fn blob_bytes(&self) -> usize {
+        self.blob_bytes.load(Ordering::Relaxed)
     }
 }

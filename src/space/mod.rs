@@ -2,24 +2,33 @@
 //!
 //! A state is a few words that hold the machine's state, its variables and which timers run. Time is left out: a
 //! running timer may expire whenever no `when` is enabled. A [`Stepper`] gives a state's moves on the fly, and
-//! [`Space::explore`] keeps all of them in an [`Lts`].
+//! [`Space::explore`] keeps all of them in an [`Lts`]. A [`Sweep`] keeps only the states, and so reaches far more.
 
 mod choose;
 mod handler;
 mod label;
 mod layout;
 mod lts;
+mod offer;
+mod program;
 mod stepper;
+mod sweep;
 mod table;
 
-pub use label::{Effect, Label, Output, Source};
+use std::sync::Arc;
+
+pub use choose::unknowns;
+pub use label::{Effect, Label, Output, Pace, Source};
 pub use lts::{Index, LabelId, Limits, Lts, Step};
+pub use program::{Program, Runner};
 pub use stepper::{Move, Rest, Stepper};
+pub use sweep::{Expand, Harvest, Link, Sweep};
 pub use table::Table;
 
 use self::layout::Layout;
 use crate::explorer::{Graph, NodeId};
-use crate::model::{StateId, Store, TimerId, Value};
+use crate::model::{Event, Member, Op, State, StateId, Store, TimerId, Trigger, Value};
+use crate::time::Nanos;
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -33,6 +42,9 @@ pub struct Options {
     pub landmarks: Vec<Value>,
     /// Whether moves have [`Move::at_outputs`].
     pub keeps_variables_at_outputs: bool,
+    /// If given, the scalars of messages that the caller looks at. Of moves that differ in no other way than in
+    /// other scalars, one may then stand for all.
+    pub heeded: Option<Vec<(Event, usize)>>,
 }
 
 impl Default for Options {
@@ -43,6 +55,7 @@ impl Default for Options {
             fills_open_fields: false,
             landmarks: Vec::new(),
             keeps_variables_at_outputs: false,
+            heeded: None,
         }
     }
 }
@@ -50,7 +63,8 @@ impl Default for Options {
 pub struct Space<'g> {
     pub graph: &'g Graph,
     options: Options,
-    layout: Layout,
+    layout: Arc<Layout>,
+    may_be_instant: Vec<bool>,
 }
 
 impl<'g> Space<'g> {
@@ -59,7 +73,44 @@ impl<'g> Space<'g> {
     }
 
     pub fn with(graph: &'g Graph, options: Options) -> Self {
-        Self { graph, options, layout: Layout::new(graph) }
+        Self { graph, options, layout: Arc::new(Layout::new(graph)), may_be_instant: instant_timers(graph) }
+    }
+
+    /// The same states, with every order of outputs.
+    pub fn with_all_orders(&self) -> Self {
+        let options = Options { all_orders: true, ..self.options.clone() };
+        Self { options, layout: self.layout.clone(), may_be_instant: self.may_be_instant.clone(), ..*self }
+    }
+
+    /// The memory that the values of its variables of bytes take.
+    pub fn bytes(&self) -> usize {
+        self.layout.blob_bytes()
+    }
+
+    fn heeds(&self, event: Event, scalar: usize) -> bool {
+        self.options.heeded.as_ref().is_none_or(|heeded| heeded.contains(&(event, scalar)))
+    }
+
+    /// The pace of a trigger's move, unless it emits or starts something.
+    fn fastest_pace(&self, trigger: Trigger) -> Pace {
+        match trigger {
+            Trigger::When => Pace::Silent,
+            Trigger::Timer(timer) if self.may_be_instant[timer.index()] => Pace::Instant,
+            _ => Pace::Timed,
+        }
+    }
+
+    pub fn pace(&self, label: &Label) -> Pace {
+        let fastest = label.trigger.map_or(Pace::Timed, |trigger| self.fastest_pace(trigger));
+        if fastest == Pace::Timed || fastest == Pace::Silent && label.outputs.is_empty() {
+            return fastest;
+        }
+        let starts = label
+            .effects
+            .iter()
+            .filter_map(|(_, it)| if let Effect::Start(_, it) = it { Some(it) } else { None });
+        let mut times = label.outputs.iter().map(|it| &it.within).chain(starts);
+        if times.all(|it| it.max == Nanos::ZERO) { Pace::Instant } else { Pace::Timed }
     }
 
     pub fn stepper(&self) -> Stepper<'_> {
@@ -95,6 +146,20 @@ impl<'g> Space<'g> {
         self.layout.machine_state(state)
     }
 
+    /// The state of each machine.
+    pub fn machine_states<'a>(&'a self, state: &'a [u64]) -> impl Iterator<Item = &'g State> + 'a {
+        let machine = &self.graph.model.machine;
+        let only = (!machine.has_members()).then(|| self.machine_state(state).index());
+        let own =
+            |it: &Member| it.states.start + self.layout.variables[it.variables.start].get(state) as usize;
+        only.into_iter().chain(machine.members.iter().map(own)).map(|at| &machine.states[at])
+    }
+
+    /// Whether a silence in the state is quiescence: no timer runs, and no machine has an `on tick`.
+    pub fn is_still(&self, state: &[u64]) -> bool {
+        self.running(state).next().is_none() && !self.machine_states(state).any(|it| it.ticks)
+    }
+
     pub fn is_running(&self, state: &[u64], timer: TimerId) -> bool {
         self.layout.timers[timer.index()].get(state) == 1
     }
@@ -109,4 +174,20 @@ impl<'g> Space<'g> {
         self.unpack(state, &mut store);
         self.graph.model.machine.show(self.machine_state(state), &store)
     }
+}
+
+/// For each timer, whether it may be started with no time to run.
+pub fn instant_timers(graph: &Graph) -> Vec<bool> {
+    let mut all = vec![false; graph.model.machine.timers.len()];
+    for op in &graph.code {
+        match op {
+            Op::Start { delay, .. } if delay[1].constant().is_some_and(|max| max > 0) => {}
+            Op::Start { timer, .. } => match timer.constant() {
+                Some(timer) => all[timer as usize] = true,
+                None => all.fill(true),
+            },
+            _ => {}
+        }
+    }
+    all
 }

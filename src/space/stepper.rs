@@ -2,11 +2,11 @@
 
 use foldhash::HashMap;
 
-use super::choose::{self, Chooser};
 use super::handler::Handler;
+use super::offer::Offer;
 use super::{Label, Space};
 use crate::explorer::{Edge, NodeId};
-use crate::model::{Evaluator, Expr, Fault, InputId, Op, Pc, Reg, Store, Target, Trigger};
+use crate::model::{Evaluator, Fault, InputId, Pc, Store, Trigger};
 use crate::step;
 
 /// One way through one handler.
@@ -35,11 +35,13 @@ pub struct Stepper<'s> {
     pub is_exact: bool,
     /// The moves of the last call that broke the model. They were not visited.
     pub faults: Vec<(Label, Fault)>,
+    /// Those that came to an output which cannot be sent. They were not visited either.
+    pub locks: Vec<(Label, Fault)>,
     space: &'s Space<'s>,
     store: Store,
     handler: Handler<'s>,
     /// By the entry of their edge.
-    choosers: HashMap<Pc, Chooser>,
+    offers: HashMap<Pc, Offer>,
 }
 
 impl<'s> Stepper<'s> {
@@ -50,10 +52,11 @@ impl<'s> Stepper<'s> {
         Self {
             is_exact: true,
             faults: Vec::new(),
+            locks: Vec::new(),
             space,
             store: Store::zeroed(model.machine.register_count + widest),
             handler: Handler::new(space),
-            choosers: HashMap::default(),
+            offers: HashMap::default(),
         }
     }
 
@@ -109,7 +112,9 @@ impl<'s> Stepper<'s> {
     fn finish(&mut self) {
         self.faults.clear();
         self.faults.append(&mut self.handler.faults);
-        self.is_exact &= self.handler.is_exact;
+        self.locks.clear();
+        self.locks.append(&mut self.handler.locks);
+        self.is_exact &= std::mem::replace(&mut self.handler.is_exact, true);
     }
 
     fn some_moves(
@@ -134,8 +139,7 @@ impl<'s> Stepper<'s> {
                     trigger => rest.has_may |= self.first_of(group, visit) && trigger == Trigger::May,
                 }
             }
-            let ticks = graph.model.machine.states_in(graph.node(node).state, &self.store).any(|it| it.ticks);
-            rest.is_quiescent = !ticks && space.running(state).next().is_none();
+            rest.is_quiescent = space.is_still(state);
         }
         self.finish();
         rest
@@ -149,44 +153,16 @@ impl<'s> Stepper<'s> {
     fn offer(&mut self, input: InputId, edges: &[Edge], visit: &mut dyn FnMut(&Move<'_>)) {
         let Some((edge, earlier)) = edges.split_last() else { return };
         let (space, handler) = (self.space, &mut self.handler);
-        let chooser = self.choosers.entry(edge.entry).or_insert_with(|| chooser(space, input, edge, earlier));
-        let (machine, drawn) = (&space.graph.model.machine, &space.graph.model.input(input).drawn);
-        let types = &space.graph.model.input(input).scalars;
-        let arguments = drawn.as_ref().map(|_| arguments(space, input)).unwrap_or_default();
-        self.is_exact &= chooser.each(&mut self.store, &space.options, |store| {
+        let offer = self.offers.entry(edge.entry).or_insert_with(|| Offer::new(space, input, edge, earlier));
+        offer.pinned.iter().for_each(|(reg, literal)| self.store.set(reg.index(), literal));
+        self.is_exact &= offer.chooser.each(&mut self.store, &space.options, |store| {
             let mut evaluator = Evaluator::new(store);
-            for ((argument, ty), at) in arguments.iter().zip(types).zip(machine.variables.len()..) {
-                evaluator.assign(&Target::Reg(Reg::new(at)), argument, ty.is_bytes());
-            }
-            if evaluator.finish().is_ok() && matches!(step::select(earlier, store), Ok(None)) {
-                handler.try_edge(edge, store, visit);
-            }
+            offer
+                .drawn
+                .iter()
+                .for_each(|(target, value, is_bytes)| evaluator.assign(target, value, *is_bytes));
+            let is_open = evaluator.finish().is_ok() && matches!(step::select(earlier, store), Ok(None));
+            !(is_open && handler.try_edge(edge, store, visit) && offer.one_will_do)
         });
     }
-}
-
-/// The scalars of an input that comes from tables, in terms of parameters that lie past the machine's registers.
-fn arguments(space: &Space<'_>, input: InputId) -> Vec<Expr> {
-    let model = &space.graph.model;
-    let moved = |reg: Reg| Some(Expr::Reg(Reg::new(model.machine.register_count + reg.index())));
-    model.input(input).drawn.iter().flat_map(|it| &it.arguments).map(|it| it.substitute(&moved)).collect()
-}
-
-fn chooser(space: &Space<'_>, input: InputId, edge: &Edge, earlier: &[Edge]) -> Chooser {
-    let (graph, message) = (space.graph, space.graph.model.input(input));
-    let (first_field, arguments) = (graph.model.machine.variables.len(), arguments(space, input));
-    let unknowns = match &message.drawn {
-        Some(drawn) => choose::unknowns(&drawn.parameters, graph.model.machine.register_count),
-        None => choose::unknowns(&message.scalars, first_field),
-    };
-    let over_unknowns =
-        |expr: &Expr| expr.substitute(&|reg| arguments.get(reg.index().checked_sub(first_field)?).cloned());
-    let reads_local = |expr: &Expr| expr.reads(&|reg| reg.index() >= first_field + message.scalars.len());
-    let later = graph.ops_from(edge.entry).into_iter().filter_map(|op| match op {
-        Op::Branch { condition: expr, .. } | Op::Set { value: expr, .. } if !reads_local(expr) => Some(expr),
-        _ => None,
-    });
-    let later: Vec<Expr> = later.map(over_unknowns).collect();
-    let rivals = earlier.iter().map(|it| over_unknowns(&it.guard)).collect();
-    Chooser::new(unknowns, over_unknowns(&edge.guard), rivals, &later)
 }

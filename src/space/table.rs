@@ -37,10 +37,24 @@ impl Table {
         self.probe(state, hash(state)).ok()
     }
 
+    pub fn bytes(&self) -> usize {
+        // Slots that are about to double count as if they had.
+        let slots = self.slots.len() << usize::from(self.count * 16 >= self.slots.len() * 13);
+        size_of_val(&self.words[..]) + slots * size_of::<u32>()
+    }
+
+    /// Reads the memory that a look-up of each of these states will need. The reads do not wait for one another, as
+    /// those of look-ups in a row would.
+    #[inline]
+    pub fn warm(&self, states: &[u64]) {
+        let homes = states.chunks_exact(self.width).map(|state| self.slots[self.home(hash(state))]);
+        std::hint::black_box(homes.fold(0, |all, slot| all ^ slot));
+    }
+
     /// The state's index, and whether it is new.
     #[inline]
     pub fn insert(&mut self, state: &[u64]) -> (usize, bool) {
-        if self.count * 4 >= self.slots.len() * 3 {
+        if self.count * 8 >= self.slots.len() * 7 {
             self.grow();
         }
         let hash = hash(state);
