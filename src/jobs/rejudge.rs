@@ -84,6 +84,11 @@ impl Run<'_> {
         control: &Control,
     ) -> Result<Replayed, Error> {
         let (model, unreadable) = (&self.graph().model, trace::Error::at(path));
+        if !model.ports.is_empty() {
+            return Err(Error::Usage(
+                "a capture does not tell which port of the model a packet is on".to_owned(),
+            ));
+        }
         let device = device.map_or_else(|| Device::find(path, model), Ok).map_err(&unreadable)?;
         let packets = path.metadata().map_err(&unreadable)?.len() / PACKET_BYTES;
         let sessions = packets.clamp(1, capture::MOST_SESSIONS.into()) as u32;
