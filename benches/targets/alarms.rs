@@ -35,9 +35,13 @@ pub fn simulated(table: &mut Table) {
 }
 
 pub fn busy(table: &mut Table) {
+    beside_busy_cores(|| on_sockets(table));
+}
+
+pub fn beside_busy_cores(measure: impl FnOnce() + Send) {
     let is_done = AtomicBool::new(false);
     std::thread::scope(|scope| {
-        let runs = scope.spawn(|| on_sockets(table));
+        let runs = scope.spawn(measure);
         for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
             scope.spawn(|| while !is_done.load(Ordering::Relaxed) {});
         }

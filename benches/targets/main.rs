@@ -6,6 +6,7 @@
 mod acceptance;
 mod alarms;
 mod campaign;
+mod conference;
 mod echo;
 mod footprint;
 mod gateway;
@@ -55,6 +56,8 @@ const SECTIONS: &[Section] = &[
     ("faults", "each fault is caught, and an absent device is noticed", acceptance::faults),
     ("alarms", "stalls, clock steps, drops and restarts, in simulation", alarms::simulated),
     ("busy", "verdicts on real sockets beside a busy processor", alarms::busy),
+    ("conference", "the Conference Protocol's mutants, on the fly and by suites", conference::in_memory),
+    ("entity", "the conference entity and its mutants on a pipe and UDP sockets", conference::on_sockets),
     ("threads", "a second tester thread", threads::measure),
     ("tune", "time-outs that the model has wrong are measured", jobs::tune),
     ("stress", "the size of a table is found", jobs::stress),

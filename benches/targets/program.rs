@@ -9,14 +9,16 @@ use std::time::Instant;
 use serde_json::Value;
 use wait4::Wait4;
 
+static PAYMENT_BOX: LazyLock<PathBuf> = LazyLock::new(|| built("--package payment-box"));
+
 /// Cargo builds only this package's programs for a benchmark.
-static PAYMENT_BOX: LazyLock<PathBuf> = LazyLock::new(|| {
-    let arguments = "build --release --quiet --package payment-box --message-format json-render-diagnostics";
+pub fn built(selection: &str) -> PathBuf {
+    let arguments = format!("build --release --quiet {selection} --message-format json-render-diagnostics");
     let built =
         Command::new(env!("CARGO")).args(arguments.split(' ')).stderr(Stdio::inherit()).output().unwrap();
     let mut messages = serde_json::Deserializer::from_slice(&built.stdout).into_iter::<Value>().flatten();
-    messages.find_map(|it| it["executable"].as_str().map(PathBuf::from)).expect("the box has been built")
-});
+    messages.find_map(|it| it["executable"].as_str().map(PathBuf::from)).expect("the program has been built")
+}
 
 /// What a command of deltick's has reported and taken.
 pub struct Finished {
@@ -58,7 +60,7 @@ pub struct Process {
 }
 
 impl Process {
-    fn start(program: impl Into<PathBuf>, arguments: &str) -> Self {
+    pub fn start(program: impl Into<PathBuf>, arguments: &str) -> Self {
         let mut command = Command::new(program.into());
         command.args(shlex::split(arguments).unwrap()).current_dir(env!("CARGO_TARGET_TMPDIR"));
         let child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
