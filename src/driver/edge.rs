@@ -6,11 +6,15 @@ use crate::model::InputId;
 use crate::time::Time;
 
 impl Driver<'_> {
-    /// By when the device has taken all delivered inputs of a session, unless that is not judged.
+    /// By when the device has taken all delivered inputs of a session, if its state set can tell.
     pub fn inputs_taken_by(&mut self, id: SessionId) -> Option<Time> {
-        let graph = self.graph;
-        let session = Some(self.catch_up(id)).filter(|it| it.is_judged())?;
-        Some(if session.log.count == 0 { Time::LONG_AGO } else { session.set.inputs_taken_by(graph) })
+        let (graph, is_done) = (self.graph, self.is_done());
+        let session = Some(self.catch_up(id)).filter(|it| it.is_judged() && !is_done)?;
+        match session.log.count {
+            // What went before was under another key, or was a reset.
+            0 => graph.model.key.is_some().then_some(Time::LONG_AGO),
+            _ => Some(session.set.inputs_taken_by(graph)),
+        }
     }
 
     /// Whether any output can still fail the device.

@@ -291,6 +291,7 @@ impl Party for ChannelTester<'_> {
     }
 
     fn is_done(&self) -> bool {
-        self.driver.is_done()
+        // The inputs that abort what the run has left open may still be held back.
+        self.driver.is_done() && self.post.in_order.as_ref().is_none_or(|it| it.next_turn == Time::NEVER)
     }
 }

@@ -13,14 +13,14 @@ struct Stream {
     last_way: Option<Way>,
     /// How many of the session's inputs the link has, and has not delivered yet.
     under_way: u32,
+    /// When the last was delivered, less the pauses of the host up to then.
+    delivered_at: Time,
 }
 
 struct Held {
     session: SessionId,
     /// When it is due by its refinement's spacing.
     due: Time,
-    /// When the part before is taken, for a session that is not judged, as during a `reset`.
-    unjudged_due: Time,
 }
 
 pub struct InOrder {
@@ -44,14 +44,15 @@ impl InOrder {
 
     /// The session has new undelivered inputs.
     pub fn add(&mut self, session: SessionId) {
-        self.held.push(Held { session, due: Time::LONG_AGO, unjudged_due: Time::LONG_AGO });
+        self.held.push(Held { session, due: Time::LONG_AGO });
     }
 
     pub fn delivered(&mut self, session: SessionId, at: Time, driver: &Driver<'_>) {
         let stream = &mut self.streams[session as usize];
         stream.under_way = stream.under_way.saturating_sub(1);
+        stream.delivered_at = at - driver.tally.paused;
         if let Some(next) = driver.undelivered(session).next().filter(|_| stream.under_way == 0) {
-            self.held.push(Held { session, due: at + next.after, unjudged_due: at + self.longest_wait });
+            self.held.push(Held { session, due: at + next.after });
         }
     }
 
@@ -66,13 +67,15 @@ impl InOrder {
     /// Gives `send` the inputs that can go now, each with its session and its port.
     pub fn release(&mut self, driver: &mut Driver<'_>, mut send: impl FnMut(SessionId, Way, &[u8])) {
         self.next_turn = Time::NEVER;
-        self.held.retain(|&Held { session, due, unjudged_due }| {
+        self.held.retain(|&Held { session, due }| {
             let stream = &mut self.streams[session as usize];
             let next = driver.undelivered(session).next().filter(|_| stream.under_way == 0);
             let Some(way) = next.map(|it| wire::unmark(&it.bytes).0) else { return false };
+            // All that is known while the session is not judged, as around a `reset`.
+            let at_worst = stream.delivered_at + driver.tally.paused + self.longest_wait;
             let due = match stream.last_way.is_none_or(|last| last == way) {
                 true => due,
-                false => due.max(driver.inputs_taken_by(session).unwrap_or(unjudged_due)),
+                false => due.max(driver.inputs_taken_by(session).unwrap_or(at_worst)),
             };
             if driver.now() < due {
                 self.next_turn = self.next_turn.min(due);
@@ -84,7 +87,7 @@ impl InOrder {
                     break;
                 }
                 send(session, way, bytes);
-                *stream = Stream { last_way: Some(way), under_way: stream.under_way + 1 };
+                (stream.last_way, stream.under_way) = (Some(way), stream.under_way + 1);
             }
             false
         });

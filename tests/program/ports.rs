@@ -13,7 +13,7 @@ const REGISTER: &str = "
     input Set(n: u8 in 0..4) on Control; input Get on Query; output Is(n: u8) on Query; output Read on Log;
     refine SetAndGet(n: u8 in 0..4) { Set(n); Get; }
     weights { wait = 0 }
-    machine Register within 300ms {
+    machine Register within 400ms {
         var value: u8;
         state Ready { on Set(n) { value = n; } on Get { emit Read; emit Is(value); } }
     }";
@@ -34,11 +34,14 @@ fn serve_register([control, query, log]: [TcpStream; 3], error: u8) {
     let set = value.clone();
     std::thread::spawn(move || {
         each_line(&control, |line| {
-            std::thread::sleep(Duration::from_millis(10));
+            std::thread::sleep(Duration::from_millis(70));
             *set.lock().unwrap() = line.as_bytes()[4] - b'0';
         })
     });
-    each_line(&query, |_| {
+    each_line(&query, |line| {
+        if line == "Clear" {
+            return *value.lock().unwrap() = 0;
+        }
         let _ = write!(&query, "  Is( {} ) \r\n\r\n", *value.lock().unwrap() + error);
         std::thread::sleep(Duration::from_millis(30));
         let _ = write!(&log, "Read\r\n");
@@ -53,8 +56,22 @@ fn register(error: u8) -> String {
 
 #[test]
 fn no_order_between_connections_fails_a_device() {
-    let passed = run_text(REGISTER, &format!("{} --steps 16 --seed 1", register(0))).passes();
+    let passed = run_text(REGISTER, &format!("{} --steps 12 --seed 1", register(0))).passes();
     assert_eq!(passed.json["unjudged"], serde_json::json!({}));
+}
+
+#[test]
+fn a_reset_neither_overtakes_an_input_nor_is_overtaken() {
+    // Each life is one `Get` and one silent `Set`, and the reset's own port is read at once.
+    let model = "port Control; port Query; port Log;
+        input Set(n: u8 in 1..4) on Control; input Get on Query; input Clear on Query;
+        output Is(n: u8) on Query; output Read on Log;
+        reset { Clear; } weights { wait = 0 }
+        machine M within 400ms {
+            state New { on Get { emit Read; emit Is(0); goto Seen; } } state Seen { on Set { goto Used; } } state Used {}
+        }";
+    let tested = run_text(model, &format!("{} --steps 8 --quiescence 1ms", register(0)));
+    assert!(tested.passes().json["outputs"].as_u64() > Some(3));
 }
 
 #[test]

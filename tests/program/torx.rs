@@ -58,6 +58,23 @@ fn only_the_adapter_can_say_that_an_output_is_missing() {
 }
 
 #[test]
+fn a_model_with_timers_is_judged_by_the_clock() {
+    let timed = |length: &str| {
+        let machine = format!("timer t = {length}; state Idle {{ on coin {{ start t; goto Paid; }} }}");
+        format!(
+            "input coin; output tea; machine M within 100ms {{ {machine} state Paid {{ on t {{ emit tea; end Served; }} }} }}"
+        )
+    };
+    let brews = r#"[ "$paid" ] && { sleep 0.3; pending=tea paid=; }"#;
+    let folder = Folder::new();
+    let link =
+        format!("--to 'torx:sh {}' --steps 2", folder.file("adapter.sh", adapter(&[("output", brews)])));
+    run_text(&timed("300ms"), &link).passes();
+    tested(&timed("1h"), &[("output", brews)], "").fails("early");
+    tested(&timed("50ms"), &[], "").fails("missing");
+}
+
+#[test]
 fn labels_get_their_marks_if_the_adapter_wants_them() {
     for (strip, refusal) in [("#\\?", "A_INPUT_ERROR"), ("%\\?", "A_ERROR ParseErrorEvent")] {
         let input = format!(
