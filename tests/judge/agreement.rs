@@ -18,7 +18,7 @@ const TRACES_PER_MODEL: usize = 4;
 const PROBED_AHEAD: Instant = 8;
 
 /// `JUDGE_SEEDS=0..100000` sets the seeds, of which each gives one model.
-fn seeds() -> Range<u64> {
+pub fn seeds() -> Range<u64> {
     let Ok(text) = std::env::var("JUDGE_SEEDS") else { return 0..500 };
     let range = text.split_once("..").and_then(|(from, to)| Some(from.parse().ok()?..to.parse().ok()?));
     range.expect("JUDGE_SEEDS is a range such as 0..100")
@@ -29,7 +29,7 @@ fn window(Span(from, to): Span) -> Window {
 }
 
 /// `None` if the judge gives up.
-fn judge(graph: &Graph, trace: &Trace) -> Option<Verdict> {
+pub fn judge(graph: &Graph, trace: &Trace) -> Option<Verdict> {
     let mut session = Session::open(graph, window(trace.start));
     for (&event, seen) in trace.events.iter().zip(1..) {
         let deadline = session.set.outlook().deadline;

@@ -6,6 +6,7 @@ mod fsm;
 mod machines;
 mod model;
 mod naive;
+mod ports;
 mod random_model;
 mod rules;
 mod script;
