@@ -29,6 +29,7 @@ pub mod script;
 pub mod sim;
 pub mod solve;
 pub mod space;
+pub mod steer;
 pub mod step;
 pub mod strategy;
 pub mod suite;

@@ -168,6 +168,7 @@ impl RunArgs {
             startup: self.startup,
             most_unjudged: self.max_unjudged,
             archive: Some(self.archive().clone()),
+            ..jobs::Options::default()
         }
     }
 }

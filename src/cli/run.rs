@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::args::RunArgs;
 use super::output::{failed_to, print, store, tell};
 use super::watch::watched;
-use crate::jobs::{Control, Error, Run, Target};
+use crate::jobs::{Control, Error, Options, Run, Target};
 use crate::report::{Summary, one_line};
 use crate::trace::Archive;
 
@@ -20,11 +20,18 @@ pub struct PlainRunArgs {
     /// Share the sessions out over so many threads, each with a link of its own
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..=256))]
     threads: u32,
+    /// Steer toward this `purpose` of the model, and pass once it accepts
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    purpose: Vec<String>,
+    /// Steer toward each task of this `cover` of the model, and pass once all are reached
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    cover: Vec<String>,
 }
 
-pub fn run(PlainRunArgs { run: args, threads }: &PlainRunArgs) -> Result<u8, Error> {
+pub fn run(PlainRunArgs { run: args, threads, purpose, cover }: &PlainRunArgs) -> Result<u8, Error> {
     let graph = args.model.load()?;
-    let run = Run::new(&graph, &args.options())?;
+    let run =
+        Run::new(&graph, &Options { purposes: purpose.clone(), covers: cover.clone(), ..args.options() })?;
     let summary = perform(args, |target, control| run.on_threads(*threads, target, control))?;
     conclude(args, &summary, &summary)
 }

@@ -47,7 +47,7 @@ impl Driver<'_> {
                 return self.excuse(id, Cause::Lossy);
             }
             self.listen_on(id, mismatch, None);
-            if !self.settings.lossy {
+            if !self.settings.lossy && !self.tries_for_answer() {
                 self.on_failure();
             }
             return;
@@ -111,6 +111,9 @@ impl Driver<'_> {
                 || self.overdue.values().any(|it| it.instead.is_none());
             let kind = if is_missing { Kind::Missing } else { Kind::Late };
             return self.fail_session(id, kind, report, mismatch, Some(window));
+        }
+        if self.tries_for_answer() {
+            return self.excuse(id, Cause::Unheard);
         }
         if self.tally.outputs == 0
             && !self.links.kind.confirms_inputs

@@ -59,6 +59,7 @@ impl Driver<'_> {
         let graph = self.graph;
         self.tally.coverage = std::mem::take(&mut self.strategy.coverage);
         self.dismiss_navigator();
+        self.tally.findings.tasks = self.judge.sentry.take().map(|it| it.tasks).unwrap_or_default();
         self.close_journal();
         let recovers = self.recovers();
         // This frees the room that a million open keys take when they are set aside.

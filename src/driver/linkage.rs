@@ -58,6 +58,8 @@ pub(super) struct Links {
     pub starts_by: Time,
     /// How many links are being opened.
     pub opening: u32,
+    /// Whether the device has once been reset, by the model's inputs or by the link.
+    pub has_reset_device: bool,
     /// What the link has last noticed that may explain a silence, and when.
     pub remark: Option<(Time, String)>,
 }
@@ -69,6 +71,7 @@ impl Default for Links {
             own: Vec::new(),
             starts_by: Time::LONG_AGO,
             opening: 0,
+            has_reset_device: false,
             remark: None,
         }
     }
@@ -79,7 +82,7 @@ impl Driver<'_> {
     pub fn linked(mut self, kind: Linkage) -> Self {
         let own = vec![OwnLink::default(); if kind.is_own { self.sessions.len() } else { 0 }];
         self.links =
-            Links { kind, own, starts_by: Time::NEVER, opening: u32::from(!kind.is_own), remark: None };
+            Links { kind, own, starts_by: Time::NEVER, opening: u32::from(!kind.is_own), ..Links::default() };
         self.course.found_at_start |= kind.makes_device;
         self.forgo_restarts_unless_link_has_them();
         self
@@ -203,6 +206,7 @@ impl Driver<'_> {
     }
 
     pub(super) fn await_reset(&mut self, id: SessionId) {
+        self.links.has_reset_device = true;
         self.course.set_needs_reset(false);
         self.sessions[id as usize].due = Time::NEVER;
         self.issue_key(id);

@@ -12,7 +12,9 @@ mod closing;
 mod course;
 mod deviate;
 mod edge;
+mod findings;
 mod flight;
+mod guide;
 mod helm;
 mod history;
 mod keys;
@@ -27,6 +29,7 @@ mod observe;
 mod observer;
 mod outage;
 mod pace;
+mod pursue;
 mod ramp;
 mod record;
 mod session;
@@ -44,6 +47,7 @@ use std::collections::VecDeque;
 use foldhash::HashMap;
 
 pub use self::closing::{Closure, Manner};
+pub use self::findings::{Findings, Pursued};
 pub use self::helm::{Helm, Pilot, Refusal, Standing, Turn};
 pub use self::legacy::Legacy;
 pub use self::linkage::Linkage;
@@ -51,12 +55,13 @@ pub use self::observer::{Heard, Observer, Watching};
 pub use self::pace::{Pace, Spacing};
 pub use self::record::{Evidence, Incident, Recorder};
 pub use self::share::Share;
-pub use self::tally::{Cause, Ending, Failure, Findings, Tally};
+pub use self::tally::{Cause, Ending, Failure, Tally};
 pub use self::witness::Past;
 
 use self::blame::{LISTEN_ON, Overdue};
 use self::course::Course;
 use self::flight::Flight;
+use self::guide::Guide;
 use self::history::{Direction, Event, History};
 use self::keys::Keys;
 use self::ledger::Ledger;
@@ -71,6 +76,7 @@ use crate::agenda::Agenda;
 use crate::explorer::Graph;
 use crate::judge::{Judge, Sent, Sentry};
 use crate::model::{Diagnostic, OutputId, Range, Store};
+use crate::steer::Keeper;
 use crate::strategy::{Aim, Menus, Navigator, Strategy};
 use crate::time::{Nanos, Time, Window};
 use crate::wire::Decoder;
@@ -159,6 +165,8 @@ pub struct Driver<'g> {
     has_other_observers: bool,
     /// Empty unless the judge has a sentry.
     watched: Vec<Watched>,
+    guide: Option<Box<Guide<'g>>>,
+    keeper: Option<Box<Keeper<'g>>>,
     last_opened: SessionId,
     hush: Hush,
     links: Links,
@@ -234,6 +242,8 @@ impl<'g> Driver<'g> {
             is_witness: false,
             has_other_observers: false,
             watched: Vec::new(),
+            guide: None,
+            keeper: Keeper::new(graph),
             last_opened: 0,
             hush: Hush::default(),
             links: Links::default(),

@@ -5,7 +5,7 @@ use crate::strategy::{Advice, Atlas, Moment, Navigator, Restart};
 
 /// Each restart under a new key leaves a session behind in the device, so there are few, and only among many keys.
 const MOST_KEYS_SPENT: u32 = 256;
-const FEWEST_KEYS: i128 = 1 << 15;
+pub const FEWEST_KEYS: i128 = 1 << 15;
 
 impl<'g> Driver<'g> {
     /// Without an atlas, every input is drawn by weight.
@@ -49,7 +49,7 @@ impl<'g> Driver<'g> {
             Advice::Listen => self.strategy.wait_for(&configs[0], None, moment),
             _ => None,
         };
-        let is_followed = match (advice, wait) {
+        let is_followed = match (advice, wait.filter(|&it| !self.is_wait_forbidden(id, it))) {
             (_, Some(wait)) => {
                 self.begin_wait(id, wait);
                 true

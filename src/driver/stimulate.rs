@@ -84,6 +84,7 @@ impl<'g> Driver<'g> {
         self.note_calm(id);
         let is_unique = self.graph.model.has_unique_keys;
         let is_spent = is_unique && self.is_used_and_like_new(id);
+        let is_steered = self.is_under_way_on_plan(id);
         let session = &mut self.sessions[id as usize];
         session.due = session.due.max(self.flight.room_since).max(self.course.admitted_since);
         if session.phase == Phase::Ready {
@@ -99,7 +100,7 @@ impl<'g> Driver<'g> {
             }
             let is_unsettled =
                 can_emit || session.has_possible_changes || !session.set.is_at_start(self.graph);
-            if !is_unique && (is_unsettled || !is_doubtful && session.rng.bool()) {
+            if !is_unique && (is_unsettled || !is_doubtful && (is_steered || session.rng.bool())) {
                 return true;
             }
             let was_loss = self.last_loss.0 >= session.active_at;
@@ -191,12 +192,16 @@ impl<'g> Driver<'g> {
         {
             return self.begin_wait(id, Wait { aim: Aim::Hold, until });
         }
+        if self.guide.is_some() && self.pursue(id, outlet) {
+            return;
+        }
         let session = &mut self.sessions[id as usize];
         self.navigator.iter_mut().for_each(|navigator| navigator.locate(id, &session.set));
         let silence_is_due = session.log.count > 0 && now >= session.silence_due_at;
         let moment = Moment { now, horizon, allowance, has_waited: session.has_waited, silence_is_due };
         if session.aim.is_none()
             && let Some(wait) = self.strategy.wait(&session.set.configs()[0], moment, &mut session.rng)
+            && !self.is_wait_forbidden(id, wait)
         {
             return self.begin_wait(id, wait);
         }
@@ -239,10 +244,15 @@ impl<'g> Driver<'g> {
         let session = &self.sessions[id as usize];
         if let Some(wait) =
             session.set.configs().iter().find_map(|config| self.strategy.forced_wait(config, moment))
+            && !(self.can_restart() && self.is_wait_forbidden(id, wait))
         {
             return self.begin_wait(id, wait);
         }
-        if self.links.kind.is_own { self.finish_link(id) } else { self.spend(id) }
+        match self.sessions[id as usize].set.outlook().first_expiry {
+            Time::NEVER if self.links.kind.is_own => self.finish_link(id),
+            Time::NEVER => self.spend(id),
+            _ => self.abandon(id),
+        }
     }
 
     pub(super) fn begin_wait(&mut self, id: SessionId, Wait { aim, until }: Wait) {
@@ -279,7 +289,8 @@ impl<'g> Driver<'g> {
                 trials = if configs.len() == 1 { 0 } else { trials.saturating_sub(DRAWS_A_TRIAL) };
                 continue;
             };
-            let is_put_together = alternative.parts.iter().all(|part| self.add_part(id, part, None));
+            let is_put_together = alternative.parts.iter().all(|part| self.add_part(id, part, None))
+                && !self.are_parts_forbidden(id);
             if is_put_together
                 && (is_only_way
                     || self.judge.specifies(&self.sessions[id as usize].set, &self.parts, self.now))

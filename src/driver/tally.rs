@@ -5,10 +5,9 @@ use std::path::PathBuf;
 
 use hdrhistogram::Histogram;
 
-use super::{Evidence, Legacy};
+use super::{Evidence, Findings, Legacy};
 use crate::judge::Kind;
 use crate::model::{DeviationId, Diagnostic, Fault, Model};
-use crate::monitor::Tasks;
 use crate::time::{Nanos, Time};
 
 /// Why a transaction was not judged.
@@ -36,6 +35,8 @@ pub enum Cause {
     Secret,
     /// The device went where the model forbids tests to go.
     Forbidden,
+    /// An output stayed away before the device had ever been heard, and another session was tried.
+    Unheard,
 }
 
 impl Cause {
@@ -53,6 +54,7 @@ impl Cause {
             Self::Midway => "midway",
             Self::Secret => "secret",
             Self::Forbidden => "forbidden",
+            Self::Unheard => "unheard",
         }
     }
 }
@@ -79,27 +81,6 @@ pub enum Ending {
     /// The device never answered, or the link to it broke, for this reason.
     Unreached(String),
     ModelFault(Fault),
-}
-
-/// What has come of the observers and covers, apart from violations.
-#[derive(Clone, Debug)]
-pub struct Findings {
-    /// For each property, how often it seemed violated in a session that could not be judged.
-    pub doubted: Vec<u64>,
-    /// For each of the model's purposes, in how many sessions it came to each end.
-    pub accepted: Vec<u64>,
-    pub refused: Vec<u64>,
-    /// How often a session set out toward a purpose or a task.
-    pub tries: u64,
-    pub tasks: Tasks,
-}
-
-impl Findings {
-    fn new(model: &Model) -> Self {
-        let (doubted, accepted) =
-            (vec![0; model.directives.properties.len()], vec![0; model.directives.purposes.len()]);
-        Self { doubted, refused: accepted.clone(), accepted, tries: 0, tasks: Tasks::default() }
-    }
 }
 
 #[derive(Clone, Debug)]
@@ -198,11 +179,7 @@ impl Tally {
         let add = |sums: &mut [u64], more: &[u64]| sums.iter_mut().zip(more).for_each(|(sum, it)| *sum += it);
         add(&mut self.outcomes, &later.outcomes);
         add(&mut self.coverage, &later.coverage);
-        add(&mut self.findings.doubted, &later.findings.doubted);
-        add(&mut self.findings.accepted, &later.findings.accepted);
-        add(&mut self.findings.refused, &later.findings.refused);
-        self.findings.tries += later.findings.tries;
-        self.findings.tasks.absorb(&later.findings.tasks);
+        self.findings.absorb(&later.findings);
         self.dead_end = self.dead_end.take().or_else(|| later.dead_end.clone());
         self.inputs += later.inputs;
         self.outputs += later.outputs;

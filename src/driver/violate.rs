@@ -27,6 +27,7 @@ impl Driver<'_> {
         sentry.opening = Window::new(earliest, start.latest.max(self.now));
         self.watched.resize(self.sessions.len(), Watched::default());
         self.watched[id as usize] = Watched { opened_at: self.quiet, is_sealed: false };
+        self.open_pursuit(id);
     }
 
     /// Comes after each observation that the model explains.
@@ -43,9 +44,12 @@ impl Driver<'_> {
         }
         self.set_watch_alarm(id);
         // Where a datagram can vanish, a device that has never been heard may not be there at all.
-        let may_be_absent = self.tally.outputs == 0 && !self.links.kind.is_reliable && !self.is_witness;
+        let may_be_absent = self.tally.outputs == 0
+            && !self.links.kind.is_reliable
+            && !self.links.kind.confirms_inputs
+            && !self.is_witness;
         if self.violated(id).next().is_none() || may_be_absent {
-            return;
+            return self.note_purposes(id);
         }
         if let Some(cause) = self.doubt_of_violation(id) {
             let doubted: Vec<usize> = self.violated(id).collect();
@@ -96,7 +100,7 @@ impl Driver<'_> {
         });
         // The observers may not be made for what a faulty device does, and the failure stands without them.
         if sentry.see_failure(&mut session.set, until, sighting).is_err() {
-            session.set.blind_observers();
+            session.set.blind_observers(0..usize::MAX);
         }
     }
 

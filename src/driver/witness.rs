@@ -180,7 +180,7 @@ impl Driver<'_> {
         self.sessions[id as usize].doubt = Doubt::None;
         self.witness_open(id, key, Window::new(Time::ZERO - Nanos::LONGEST, window.earliest), false);
         if self.has_other_observers {
-            self.sessions[id as usize].set.blind_observers();
+            self.sessions[id as usize].set.blind_observers(0..usize::MAX);
         }
         // The outputs of `init` came before the record began.
         if self.sessions[id as usize].phase == Phase::Busy {

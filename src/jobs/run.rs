@@ -9,6 +9,7 @@ use crate::explorer::Graph;
 use crate::link::Link;
 use crate::measure::{Gauge, PairLatency};
 use crate::report::{Requirements, Summary};
+use crate::steer::{Routes, Wishes, outcomes_outside_forbidden};
 use crate::strategy::{self, Atlas, Menus, Rehearsal, forceable_outcomes};
 use crate::time::{Nanos, Time};
 use crate::trace::{Archive, Header, Kit, Recording};
@@ -47,6 +48,9 @@ pub struct Options {
     pub startup: Nanos,
     /// The largest share of the inputs that may go unjudged in a `pass`, from 0 to 1.
     pub most_unjudged: f64,
+    /// The purposes and covers to steer toward, by name. The run ends when they are reached.
+    pub purposes: Vec<String>,
+    pub covers: Vec<String>,
     /// Where traces go. Without it, none is kept.
     pub archive: Option<Arc<Archive>>,
 }
@@ -69,6 +73,8 @@ impl Default for Options {
             ramp: Nanos::ZERO,
             startup: Nanos::seconds(10),
             most_unjudged: 0.01,
+            purposes: Vec::new(),
+            covers: Vec::new(),
             archive: None,
         }
     }
@@ -82,6 +88,9 @@ pub struct Run<'g> {
     menus: Menus,
     strategy: Option<strategy::Kind>,
     atlas: OnceLock<Option<Atlas>>,
+    wishes: Wishes,
+    /// Found when a run is first steered.
+    routes: OnceLock<Routes>,
     settings: Settings,
     requirements: Requirements,
     archive: Option<Arc<Archive>>,
@@ -92,6 +101,9 @@ impl<'g> Run<'g> {
         reject(graph, wire::missing_layouts(&graph.model))?;
         let menus = Menus::new(graph);
         let outcomes = forceable_outcomes(graph, &menus, &Rehearsal::new(graph, &menus));
+        let wishes = Wishes::named(&graph.model, &options.purposes, &options.covers).map_err(Error::Usage)?;
+        let outcomes =
+            if wishes.is_empty() { outcomes_outside_forbidden(graph, outcomes) } else { Vec::new() };
         let seed = options.seed.unwrap_or_else(|| fastrand::u64(..1_000_000));
         let settings = Settings {
             share: Share::WHOLE,
@@ -119,6 +131,8 @@ impl<'g> Run<'g> {
             menus,
             strategy: options.strategy,
             atlas: OnceLock::new(),
+            wishes,
+            routes: OnceLock::new(),
             settings,
             requirements: Requirements { outcomes, most_unjudged: options.most_unjudged },
             archive: options.archive.clone().filter(|it| it.recording != Recording::None),
@@ -176,7 +190,7 @@ impl<'g> Run<'g> {
     ) -> Result<(Tally, Vec<PairLatency>), Error> {
         let gauge = RefCell::new(Gauge::sampling(self.graph, settings.sessions));
         let atlas = self.atlas(strategy::Kind::Guided);
-        let tally = Series { atlas, ..self.series(device, control) }.run(settings, &[&gauge])?;
+        let tally = Series { atlas, ..self.series(device, control) }.steered().run(settings, &[&gauge])?;
         Ok((tally, gauge.borrow().pairs()))
     }
 
@@ -198,6 +212,7 @@ impl<'g> Run<'g> {
             atlas: self.atlas(strategy::Kind::Random),
             legacy: None,
             count: 0,
+            routes: None,
         }
     }
 
@@ -238,9 +253,17 @@ pub struct Series<'s> {
     atlas: Option<&'s Atlas>,
     pub legacy: Option<Legacy>,
     count: u64,
+    routes: Option<&'s Routes>,
 }
 
 impl Series<'_> {
+    /// Steers toward violations, or toward the purposes and covers that were asked for. A job that measures does not.
+    pub fn steered(self) -> Self {
+        let Run { graph, wishes, routes, .. } = self.run;
+        let has_goals = !wishes.is_empty() || !graph.model.directives.properties.is_empty();
+        Self { routes: has_goals.then(|| routes.get_or_init(|| Routes::new(graph, wishes.clone()))), ..self }
+    }
+
     /// Goes on from a run that was killed, and may have left the device anywhere. `salt` sets the choices apart.
     pub fn follow_unknown_run(&mut self, salt: u64) {
         let Run { graph, menus, settings, .. } = self.run;
@@ -287,6 +310,7 @@ impl Series<'_> {
             let driver = Driver::new(graph, menus, settings.clone()).after(self.legacy.as_ref());
             driver
                 .navigated_by(self.atlas)
+                .steered_by(self.routes)
                 .observed_by(&observers)
                 .piloted_by(pilot.map(|it| it as _))
                 .recorded_by(recorder.map(|it| it as _))

@@ -4,7 +4,7 @@
 use super::config::{Config, Mark, Place};
 use super::{Halt, Judge, Judged, Sent, StateSet};
 use crate::explorer::Graph;
-use crate::model::{Conclusion, Event, Observer, Path, Situation, Span, Store, Value};
+use crate::model::{Conclusion, Event, Observer, Situation, Span, Store, Value};
 use crate::monitor::{Hush, Room, Scene, Sighting, Tasks, Trail, Vigil};
 use crate::step::Stepped;
 use crate::time::{Delay, Nanos, Time, Window};
@@ -71,10 +71,6 @@ impl Lookout {
     }
 }
 
-fn path_of(situation: &Situation) -> Option<&Path> {
-    if let Situation::Path(path) = situation { Some(path) } else { None }
-}
-
 impl<'g> Sentry<'g> {
     /// `None` if there is nothing to watch. `purposes` and `covers` are indices among the model's.
     pub fn new(graph: &'g Graph, purposes: &[usize], covers: &[usize], tasks: Tasks) -> Option<Box<Self>> {
@@ -88,7 +84,7 @@ impl<'g> Sentry<'g> {
         }
         let vigils = observers.iter().map(|it| Vigil::new(it)).collect::<Stepped<_>>();
         let trails = vec![Trail::default(); situations.len()];
-        let legs = situations.iter().filter_map(|it| path_of(it.0)).flat_map(|path| &path.legs);
+        let legs = situations.iter().filter_map(|it| it.0.path()).flat_map(|path| &path.legs);
         let mut mays = graph.node_ids().flat_map(|node| graph.on_may(node));
         Some(Box::new(Self {
             graph,
@@ -151,7 +147,7 @@ impl<'g> Sentry<'g> {
         let Config { lookout: Some(lookout), marks, store, node, .. } = config else { return Ok(()) };
         let Self { graph, situations, tasks, scene, task, .. } = self;
         for (&(situation, cover), trail) in situations.iter().zip(&mut lookout.trails) {
-            let Some(path) = path_of(situation).filter(|path| path.heeds(event)) else { continue };
+            let Some(path) = situation.path().filter(|path| path.heeds(event)) else { continue };
             scene.set(store, graph.node(*node).state);
             let note = |scene: &mut Scene<'_>| {
                 cover.map_or(Ok(()), |cover| note_task(graph, cover, scene, task, tasks, marks))
@@ -187,12 +183,10 @@ impl<'g> Sentry<'g> {
 
     fn hush_of(&self, config: &Config, is_idle: bool) -> Hush {
         let (node, expiry) = (self.graph.node(config.node), config.next_expiry().earliest);
-        let ticks = expiry != Time::NEVER
-            || self.graph.model.machine.states_in(node.state, &config.store).any(|it| it.ticks);
         let sure_until = if node.has_may && self.has_silent_may { Time::LONG_AGO } else { expiry };
         Hush {
             length: node.quiescence,
-            event: is_idle.then_some(if ticks { Event::Tick } else { Event::Delta }),
+            event: is_idle.then_some(if config.is_ticking(self.graph) { Event::Tick } else { Event::Delta }),
             sure_until: if config.place == Place::Idle { sure_until } else { Time::NEVER },
         }
     }
@@ -294,6 +288,14 @@ fn note_task(
     Ok(())
 }
 
+impl Config {
+    /// Whether a silence here is `tick`, and not `delta`.
+    pub fn is_ticking(&self, graph: &Graph) -> bool {
+        let mut states = graph.model.machine.states_in(graph.node(self.node).state, &self.store);
+        self.next_expiry().earliest != Time::NEVER || states.any(|it| it.ticks)
+    }
+}
+
 impl StateSet {
     pub fn lookouts(&self) -> impl Iterator<Item = &Lookout> {
         self.configs.iter().filter_map(|config| config.lookout.as_deref())
@@ -305,10 +307,10 @@ impl StateSet {
         all.next()?.filter(|_| all.all(|it| it.is_some()))
     }
 
-    /// The observers have missed a part of the session, and conclude nothing in it.
-    pub fn blind_observers(&mut self) {
+    /// These observers conclude nothing more in the session.
+    pub fn blind_observers(&mut self, which: std::ops::Range<usize>) {
         let lookouts = self.configs.iter_mut().filter_map(|config| config.lookout.as_mut());
-        lookouts.flat_map(|it| &mut it.vigils).for_each(Vigil::lose);
+        lookouts.flat_map(|it| it.vigils.iter_mut().take(which.end).skip(which.start)).for_each(Vigil::lose);
     }
 }
 

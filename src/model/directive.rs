@@ -133,6 +133,14 @@ impl Conclusion {
 }
 
 impl Situation {
+    pub fn state(&self) -> Option<&Condition> {
+        if let Self::State(condition) = self { Some(condition) } else { None }
+    }
+
+    pub fn path(&self) -> Option<&Path> {
+        if let Self::Path(path) = self { Some(path) } else { None }
+    }
+
     pub fn span(&self) -> Span {
         match self {
             Self::State(condition) => condition.span,
@@ -162,6 +170,14 @@ impl Event {
 }
 
 impl Cover {
+    /// How many values its projection has by type.
+    pub fn valuations(&self) -> Value {
+        let count = |ty: Type| {
+            if matches!(ty, Type::Enum(_)) { ty.values().count() as Value } else { ty.range().size() }
+        };
+        self.types.iter().flat_map(Type::scalars).map(count).fold(1, Value::saturating_mul)
+    }
+
     /// `Name(1, Ok)`
     pub fn show(&self, task: &[Value]) -> String {
         let (scalars, mut next): (Vec<Type>, _) = (self.types.iter().flat_map(Type::scalars).collect(), 0);

@@ -248,6 +248,15 @@ impl Type {
         }
     }
 
+    /// Each value of a scalar.
+    pub fn values(&self) -> impl Iterator<Item = Value> {
+        let (variants, range) = match self {
+            Self::Enum(it) => (&it.variants[..], Range::new(0, -1)),
+            _ => (&[][..], self.range()),
+        };
+        variants.iter().map(|it| it.1).chain((range.min..=range.max).filter(|&it| self.admits(it)))
+    }
+
     /// The set that holds every value of this element type.
     pub fn all_as_set(&self) -> Value {
         let range = self.range();

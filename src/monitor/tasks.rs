@@ -14,7 +14,8 @@ pub struct Tasks {
     /// For each cover.
     ids: Vec<HashMap<Box<[Value]>, TaskId>>,
     all: Vec<(Task, bool)>,
-    reached: usize,
+    /// For each cover, how many.
+    reached: Vec<usize>,
 }
 
 impl Tasks {
@@ -35,6 +36,7 @@ impl Tasks {
         }
         let id = TaskId::new(self.all.len());
         self.ids.resize_with(self.ids.len().max(cover + 1), HashMap::default);
+        self.reached.resize(self.ids.len(), 0);
         self.ids[cover].insert(values.into(), id);
         self.all.push(((cover, values.into()), false));
         Some(id)
@@ -49,15 +51,16 @@ impl Tasks {
     }
 
     pub fn reach(&mut self, id: TaskId) {
-        self.reached += usize::from(!std::mem::replace(&mut self.all[id.index()].1, true));
+        let ((cover, _), is_reached) = &mut self.all[id.index()];
+        self.reached[*cover] += usize::from(!std::mem::replace(is_reached, true));
     }
 
     pub fn is_reached(&self, id: TaskId) -> bool {
         self.all[id.index()].1
     }
 
-    pub fn are_all_reached(&self) -> bool {
-        self.reached == self.all.len()
+    pub fn is_covered(&self, cover: usize) -> bool {
+        self.reached.get(cover).is_none_or(|&reached| reached == self.count(cover))
     }
 
     /// Each, and whether it has been reached.

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{DeviationReport, JSON_VERSION, thousands};
+use super::{DeviationReport, Goals, JSON_VERSION, thousands};
 use crate::driver::{Ending, Failure, Settings, Tally};
 use crate::explorer::Graph;
 use crate::judge::Kind;
@@ -106,6 +106,8 @@ pub struct Summary {
     #[serde(default)]
     pub latency: Vec<PairLatency>,
     pub coverage: Coverage,
+    #[serde(flatten)]
+    pub goals: Goals,
     pub failures: Vec<FailureReport>,
     #[serde(default)]
     pub deviations: Vec<DeviationReport>,
@@ -185,8 +187,11 @@ impl Summary {
         let failures =
             tally.failures.iter().map(|failure| FailureReport::new(graph, failure, replay)).collect();
         let recipe = Recipe::of(model, graph.quiescence);
+        let goals = Goals::new(model, tally);
         let reasons = if tally.failures.is_empty() {
-            shortcomings(graph, &link, tally, requirements)
+            let mut reasons = shortcomings(graph, &link, tally, requirements);
+            reasons.extend(goals.shortcomings().filter(|_| tally.outputs > 0 || tally.inputs == 0));
+            reasons
         } else {
             Vec::new()
         };
@@ -259,6 +264,7 @@ impl Summary {
                 uncovered,
                 counts: tally.coverage.clone(),
             },
+            goals,
             deviations: DeviationReport::all(model, tally),
             failures,
         }
@@ -310,6 +316,9 @@ impl Summary {
                 Some(group) => group.count += later.count,
                 None => self.failures.push(later),
             }
+        }
+        for (sum, it) in self.goals.properties.iter_mut().zip(&earlier.goals.properties) {
+            (sum.violations, sum.unjudged) = (sum.violations + it.violations, sum.unjudged + it.unjudged);
         }
         for later in std::mem::replace(&mut self.deviations, earlier.deviations.clone()) {
             match self.deviations.iter_mut().find(|it| it.name == later.name) {

@@ -137,8 +137,9 @@ impl Summary {
                 ),
             )?;
         }
+        self.goals.rows().into_iter().try_for_each(|(name, text)| row(name, text))?;
         row("coverage", format!("{} of {} handlers", self.coverage.covered, self.coverage.total))?;
-        if !self.failures.is_empty() {
+        if !self.failures.is_empty() || !self.goals.purposes.is_empty() || !self.goals.covers.is_empty() {
             return Ok(());
         }
         if let Some(state) = &self.coverage.dead_end {

@@ -226,12 +226,19 @@ fn landmarks(graph: &Graph) -> Vec<Value> {
         expr.children().iter().for_each(|child| collect(child, found));
     }
     let machine = &graph.model.machine;
-    let branches = machine
-        .code
-        .iter()
-        .filter_map(|op| if let Op::Branch { condition, .. } = op { Some(condition) } else { None });
+    let observers = graph.model.directives.properties.iter().chain(&graph.model.directives.purposes);
+    let rules = observers.clone().flat_map(|it| &it.states).flat_map(|it| &it.rules).map(|it| &it.guard);
+    let code = machine.code.iter().chain(observers.flat_map(|it| &it.code));
+    let branches =
+        code.filter_map(|op| if let Op::Branch { condition, .. } = op { Some(condition) } else { None });
     let mut found = Vec::new();
-    machine.transitions.iter().map(|it| &it.guard).chain(branches).for_each(|expr| collect(expr, &mut found));
+    machine
+        .transitions
+        .iter()
+        .map(|it| &it.guard)
+        .chain(rules)
+        .chain(branches)
+        .for_each(|expr| collect(expr, &mut found));
     found.sort_unstable();
     found.dedup();
     found.iter().copied().step_by(found.len().div_ceil(MOST).max(1)).collect()

@@ -111,6 +111,10 @@ impl<'g> Strategy<'g> {
         }
     }
 
+    pub fn alternatives(&self, node: NodeId) -> &'g [Alternative] {
+        &self.menus.of(node).alternatives
+    }
+
     /// The shortest time between two silences that a session observes for their own sake. Stray outputs are caught
     /// at any time, so these get only `wait` as their share of a session's time.
     pub fn silence_spacing(&self, node: NodeId) -> Nanos {

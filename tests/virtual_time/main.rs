@@ -25,6 +25,7 @@ mod shrinking;
 mod soak;
 mod spells;
 mod steady_state;
+mod steering;
 mod step;
 mod strategy;
 mod stress;

@@ -96,14 +96,10 @@ pub struct Referee<'s> {
     row: Vec<u64>,
 }
 
-fn path_of(situation: &Situation) -> Option<&Path> {
-    if let Situation::Path(path) = situation { Some(path) } else { None }
-}
-
 /// The paths that a search has to follow.
 pub fn paths<'m>(model: &'m Model, goal: Goal<'m>) -> impl Iterator<Item = &'m Path> {
     let own = if let Goal::Cover(cover) = goal { Some(&cover.situation) } else { None };
-    model.directives.forbidden.iter().chain(own).filter_map(path_of)
+    model.directives.forbidden.iter().chain(own).filter_map(Situation::path)
 }
 
 impl<'s> Rules<'s> {
@@ -114,7 +110,7 @@ impl<'s> Rules<'s> {
         starts: Option<&'s Cover>,
     ) -> Self {
         let model = &space.graph.model;
-        let forbidden: Vec<&Path> = model.directives.forbidden.iter().filter_map(path_of).collect();
+        let forbidden: Vec<&Path> = model.directives.forbidden.iter().filter_map(Situation::path).collect();
         let first = Mark { trails: vec![Trail::default(); forbidden.len()], ..Mark::default() };
         let reads_free = |cover: &Cover| {
             cover
@@ -307,7 +303,7 @@ impl<'s> Referee<'s> {
     ) -> Stepped<()> {
         let (model, label) = (self.model, step.label);
         let cover = if let Goal::Cover(cover) = self.goal { Some(cover) } else { None };
-        let path = cover.and_then(|it| path_of(&it.situation).map(|path| (it, path)));
+        let path = cover.and_then(|it| it.situation.path().map(|path| (it, path)));
         if silence.is_some() {
             self.tasks.clear();
         }

@@ -50,7 +50,7 @@ impl Soak {
         let (sender, entries) = mpsc::sync_channel(64);
         std::thread::scope(|scope| {
             let keeper = scope.spawn(|| journal.follow(entries, keep, control));
-            let mut series = run.series(&mut device, control);
+            let mut series = run.series(&mut device, control).steered();
             if let Some(earlier) = &self.earlier {
                 series.follow_unknown_run(earlier.summary.steps);
             }

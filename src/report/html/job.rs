@@ -27,6 +27,8 @@ pub fn page(job: &Job, folder: &Path) -> Page {
     let (failures, is_news) = (failure::of_summary(summary, folder), !matches!(job, Job::Stress(_)));
     own.insert(if is_news { 0 } else { own.len() }, failures);
     own.push(failure::deviations(summary));
+    let goals = summary.goals.rows();
+    own.push(Section::new("Properties and goals", html! { @if !goals.is_empty() { (facts(goals)) } }));
     let first = summary.failures.first().filter(|_| is_news).map(|it| format!("{}.", it.message));
     let to_paste = |line: String| line.strip_prefix("Use: ").map_or(line.clone(), |it| format!("Use `{it}`"));
     let reasons = summary.reasons.iter().map(|reason| sentence(reason));
