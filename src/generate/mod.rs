@@ -1,5 +1,6 @@
 //! The methods that make a suite from a model. Each says what its tests do, and a [`Sink`] does the rest.
 
+mod communicating;
 mod cover;
 mod mealy;
 mod sink;
@@ -45,6 +46,12 @@ pub enum Method {
     /// Inputs just before and just after each timer expires
     #[value(alias = "boundary", alias = "boundaries")]
     Timers,
+    /// All paths of states with one loop; with several machines, those of their product
+    #[value(alias = "all-paths", alias = "product")]
+    Paths,
+    /// All paths of each machine and of their communication, without the product
+    #[value(alias = "machines", alias = "condado")]
+    Communicating,
 }
 
 #[derive(Clone, Debug, Default, Args)]
@@ -152,6 +159,8 @@ impl Method {
             Self::Cover => cover::directives(graph, request, out),
             Self::Handlers => cover::handlers(graph, request, false, out),
             Self::Timers => cover::timers(graph, request, out),
+            Self::Paths => communicating::paths(graph, request, communicating::Scope::Product, out),
+            Self::Communicating => communicating::paths(graph, request, communicating::Scope::Parts, out),
         }
     }
 }

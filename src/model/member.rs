@@ -1,8 +1,10 @@
 //! The machines of a model that has several, or that has signals.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::{Machine, Pc, Reg, Span, State, StateId, Store};
+use super::{Expr, Machine, Pc, Reg, Span, State, StateId, Store};
 use crate::time::Delay;
 
 /// One `machine` of the model, as its share of the session's [`Machine`].
@@ -40,6 +42,23 @@ impl Machine {
     /// The index of the member that has this state.
     pub fn member_of(&self, state: StateId) -> usize {
         self.members.partition_point(|member| member.states.end <= state.index())
+    }
+
+    /// The index of the member that has this variable.
+    pub fn owner_of(&self, variable: Reg) -> usize {
+        self.members.partition_point(|member| member.variables.end <= variable.index())
+    }
+
+    /// The variables that a guard, and the code from `entry` on, can read.
+    pub fn variables_read(&self, guard: &Expr, entry: Pc) -> BTreeSet<Reg> {
+        let found = RefCell::new(BTreeSet::new());
+        let note = |reg: Reg| {
+            found.borrow_mut().extend((reg.index() < self.variables.len()).then_some(reg));
+            None
+        };
+        guard.substitute(&note);
+        self.ops_from(entry).into_iter().for_each(|op| drop(op.substitute(&note)));
+        found.into_inner()
     }
 
     /// Where each machine's `init` begins.

@@ -146,13 +146,18 @@ impl<'g> Space<'g> {
         self.layout.machine_state(state)
     }
 
+    /// The state of one of the machines.
+    pub fn state_of(&self, state: &[u64], machine: usize) -> StateId {
+        let own =
+            |it: &Member| it.states.start + self.layout.variables[it.variables.start].get(state) as usize;
+        let member = self.graph.model.machine.members.get(machine);
+        member.map_or_else(|| self.machine_state(state), |it| StateId::new(own(it)))
+    }
+
     /// The state of each machine.
     pub fn machine_states<'a>(&'a self, state: &'a [u64]) -> impl Iterator<Item = &'g State> + 'a {
         let machine = &self.graph.model.machine;
-        let only = (!machine.has_members()).then(|| self.machine_state(state).index());
-        let own =
-            |it: &Member| it.states.start + self.layout.variables[it.variables.start].get(state) as usize;
-        only.into_iter().chain(machine.members.iter().map(own)).map(|at| &machine.states[at])
+        (0..machine.members.len().max(1)).map(|at| &machine.states[self.state_of(state, at).index()])
     }
 
     /// Whether a silence in the state is quiescence: no timer runs, and no machine has an `on tick`.

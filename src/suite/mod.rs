@@ -25,7 +25,8 @@ pub(crate) use ways::{Place, Way, Ways};
 pub use write::{Format, Writer};
 
 use crate::lang::Recipe;
-use crate::model::{InputId, OutputId, Span, Store, TimerId, TransitionId};
+use crate::model::{InputId, OutputId, Span, Store, TimerId, TransitionId, Trigger};
+use crate::space::Label;
 use crate::time::Nanos;
 
 /// The version of suite files, and of their JSON.
@@ -141,6 +142,17 @@ pub struct Suite {
 }
 
 impl Action {
+    /// What the tester does to bring a move about, if anything.
+    pub fn of(label: &Label) -> Option<Self> {
+        match label.trigger? {
+            Trigger::Input(input) => {
+                Some(Self::Send { input, fields: Some(label.fields.clone()), handler: label.transition })
+            }
+            Trigger::Timer(timer) => Some(Self::Await(timer)),
+            _ => None,
+        }
+    }
+
     pub fn send(input: InputId, fields: Store) -> Self {
         Self::Send { input, fields: Some(fields), handler: None }
     }

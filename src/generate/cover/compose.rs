@@ -214,15 +214,9 @@ impl Composer<'_> {
             let action = match (hop.label, tree.label(hop)) {
                 _ if hop.from == ROOT => None,
                 (Some(number), Some(label)) => {
-                    let new = || match label.trigger {
-                        Some(Trigger::Timer(timer)) => Action::Await(timer),
-                        _ => {
-                            let (input, fields) =
-                                (label.input().unwrap_or_default(), Some(label.fields.clone()));
-                            Action::Send { input, fields, handler: label.transition }
-                        }
-                    };
-                    Some(*self.memory.actions[number as usize].get_or_insert_with(|| out.action(new())))
+                    let known = &mut self.memory.actions[number as usize];
+                    *known = known.or_else(|| Action::of(label).map(|it| out.action(it)));
+                    *known
                 }
                 _ => Some(out.action(Action::Wait(tree.quiescence(hop.from)))),
             };

@@ -11,10 +11,11 @@ mod tree;
 
 use clap::{Args, value_parser};
 
+pub(super) use compose::has_choices;
+pub(super) use rules::{Choice, Goal, Rules, Successor, split};
 pub use tree::Order;
 
 use self::compose::{Composer, Outcome};
-use self::rules::{Goal, Rules};
 use self::search::{Plan, Search};
 use self::tree::Tree;
 use super::{Error, Request, Sink};

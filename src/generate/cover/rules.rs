@@ -9,8 +9,8 @@ use super::draw::Drawer;
 use super::idle::Idlers;
 use crate::explorer::Edge;
 use crate::model::{
-    Cover, Event, Fault, Model, Path, Pc, Situation, StateId, Store, TimerId, TransitionId, Trigger, Value,
-    Way,
+    Cover, Event, Fault, InputId, Model, Path, Pc, Situation, StateId, Store, TimerId, TransitionId, Trigger,
+    Value, Way,
 };
 use crate::monitor::{Scene, Trail};
 use crate::space::{Label, Move, Source, Space, Stepper};
@@ -73,6 +73,7 @@ pub enum Choice {
     Changing,
     /// Those of the idle edge that begins here.
     Idle(Pc),
+    Of(InputId),
 }
 
 pub struct Referee<'s> {
@@ -163,6 +164,7 @@ impl<'s> Rules<'s> {
         let is_wanted = |edge: &Edge| match choice {
             Choice::All => true,
             Choice::Changing => idle.iter().all(|it| it.entry != edge.entry),
+            Choice::Of(input) => edge.trigger == Trigger::Input(input),
             Choice::Idle(entry) => entry == edge.entry,
         };
         let mut drawer = self.drawer.as_mut().filter(|_| takes_inputs).and_then(|it| it.begin(node));

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 
-use super::reach::{Reach, variables_read};
+use super::reach::Reach;
 use super::{Composer, holds, number};
 use crate::model::{Arith, Expr, Op, Pc, Reg, SignalId, StateId, Target, TransitionId, Trigger};
 
@@ -65,7 +65,7 @@ impl Composer<'_> {
         let machine = self.machine;
         let entries: BTreeSet<Pc> = offer.candidates.iter().map(|it| it.entry).collect();
         let read: BTreeSet<Reg> =
-            entries.into_iter().flat_map(|it| variables_read(machine, &Expr::TRUE, it)).collect();
+            entries.into_iter().flat_map(|it| machine.variables_read(&Expr::TRUE, it)).collect();
         for reg in
             read.into_iter().filter(|reg| !machine.members[offer.member].variables.contains(&reg.index()))
         {

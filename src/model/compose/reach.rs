@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 
-use crate::model::{Diagnostic, Expr, Machine, Op, Pc, Reg, SignalId, Transition, Trigger};
+use crate::model::{Diagnostic, Machine, Op, Pc, SignalId, Transition, Trigger};
 
 /// The most signals that can follow from one another, and the most that can wait at one remove from the trigger.
 const LONGEST_CHAIN: usize = 256;
@@ -141,10 +141,8 @@ impl<'m> Reaches<'m> {
             let reach = by_member.entry(member).or_default();
             reach.or(self.of(handler.entry));
             reach.changes.insert(member);
-            let read = variables_read(machine, &handler.guard, handler.entry).into_iter();
-            reach.reads.extend(
-                read.map(|reg| machine.members.partition_point(|it| it.variables.end <= reg.index())),
-            );
+            let read = machine.variables_read(&handler.guard, handler.entry).into_iter();
+            reach.reads.extend(read.map(|reg| machine.owner_of(reg)));
         }
         let reach = self.by_signal.entry(signal).or_default();
         by_member.values().for_each(|it| reach.and(it));
@@ -193,16 +191,4 @@ impl<'m> Reaches<'m> {
 
 fn too_long() -> Diagnostic {
     Diagnostic::error(format!("this can set off a chain of more than the limit of {LONGEST_CHAIN} signals"))
-}
-
-/// The variables that a guard, and the code from `entry` on, can read.
-pub fn variables_read(machine: &Machine, guard: &Expr, entry: Pc) -> BTreeSet<Reg> {
-    let found = std::cell::RefCell::new(BTreeSet::new());
-    let note = |reg: Reg| {
-        found.borrow_mut().extend((reg.index() < machine.variables.len()).then_some(reg));
-        None
-    };
-    guard.substitute(&note);
-    machine.ops_from(entry).into_iter().for_each(|op| drop(op.substitute(&note)));
-    found.into_inner()
 }
