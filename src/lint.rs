@@ -32,6 +32,7 @@ pub fn warnings(graph: &Graph) -> Vec<Diagnostic> {
     let mut all = dead_parts(graph, &nodes, &live);
     all.extend(idle_timers(graph));
     all.extend(races(graph, &nodes));
+    all.extend(hold_ups(graph));
     all.extend(Rehearsal::new(graph, &menus).faults.iter().map(|fault| {
         let warning = Diagnostic::warning(format!("a run can stop here with an error: {}", fault.message));
         warning.at(fault.span).note("this came up when the model was played alone, with random values")
@@ -138,6 +139,32 @@ fn idle_timers(graph: &Graph) -> Vec<Diagnostic> {
         .collect();
     let idle = machine.timers.iter().filter(|timer| !handled.contains(&timer.span));
     idle.map(|timer| Diagnostic::warning("no handler takes this timer's expiry").at(timer.span)).collect()
+}
+
+/// Outputs that may take so long that a device with a task for each machine would show another's timer meanwhile.
+fn hold_ups(graph: &Graph) -> Vec<Diagnostic> {
+    let (machine, patience) =
+        (&graph.model.machine, graph.nodes.first().map(|it| it.patience).unwrap_or_default());
+    let mut all = Vec::new();
+    for handler in machine.transitions.iter().filter(|_| machine.members.len() > 1) {
+        let own = &machine.members[machine.member_of(handler.state)];
+        let Some(timer) = (0..machine.timers.len()).find(|it| !own.timers.contains(it)) else { continue };
+        for op in machine.ops_from(handler.entry) {
+            if let Op::Emit(emit) = op
+                && emit.within.as_ref().and_then(constant).is_some_and(|it| it.max > patience)
+            {
+                let text = format!("while this output is owed, `{}` has to wait", machine.timers[timer].name);
+                let warning =
+                    Diagnostic::warning(text).at(emit.span).note("a session handles one trigger at a time");
+                all.push(
+                    warning.help(
+                        "if the other machines go on meanwhile, start a timer and emit when it expires",
+                    ),
+                );
+            }
+        }
+    }
+    all
 }
 
 fn races(graph: &Graph, nodes: &[NodeId]) -> Vec<Diagnostic> {

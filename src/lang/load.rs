@@ -13,7 +13,7 @@ use crate::import::{self, Format};
 use crate::model::{Diagnostic, OriginFile, Sources, did_you_mean};
 
 /// The models that work by name, outside the checkout too.
-pub const BUILT_IN: [(&str, &str); 8] = [
+pub const BUILT_IN: [(&str, &str); 11] = [
     ("card-reader", include_str!("../../specs/card-reader/model.tick")),
     ("coap", include_str!("../../specs/coap/model.tick")),
     ("countdown", include_str!("../../specs/countdown/model.tick")),
@@ -21,7 +21,10 @@ pub const BUILT_IN: [(&str, &str); 8] = [
     ("echo", include_str!("../../specs/echo/model.tick")),
     ("iso8583", include_str!("../../specs/iso8583/model.tick")),
     ("payment-box", include_str!("../../specs/payment-box/model.tick")),
+    ("pgm", include_str!("../../specs/pgm/model.tick")),
+    ("purse", include_str!("../../specs/purse/model.tick")),
     ("tftp", include_str!("../../specs/tftp/model.tick")),
+    ("three-machines", include_str!("../../specs/three-machines/model.tick")),
 ];
 
 const LARGEST_FILE: u64 = 16 << 20;

@@ -22,11 +22,13 @@ fn outputs_of_different_machines_interleave_and_each_keeps_its_own_order() {
 }
 
 #[test]
-fn each_machine_has_its_own_deadline() {
-    PAIR.passes("send A 0; see X 10; see Y 10; see Z 20");
-    PAIR.fails("send A 0; see X 10; see Y 10; see Z 21", Late);
-    PAIR.fails("send A 0; see Z 1; see X 11", Late);
-    PAIR.fails("send A 0; see X 1; see Y 1; silence 21", Missing);
+fn a_device_may_run_the_machines_one_after_another_and_each_may_take_its_time() {
+    PAIR.passes("send A 0; see X 10; see Y 10; see Z 30");
+    PAIR.fails("send A 0; see X 10; see Y 10; see Z 31", Late);
+    PAIR.passes("send A 0; silence 19; see Z 20; see X 30; see Y 30");
+    PAIR.fails("send A 0; see Z 20; see X 31", Late);
+    PAIR.fails("send A 0; see X 1; see Y 1; silence 31", Missing);
+    PAIR.fails("send B 0; see Z 21", Late);
 }
 
 const RELAY: Machine = Machine(
@@ -59,10 +61,10 @@ fn what_follows_from_one_machine_need_not_wait_for_an_unrelated_one() {
         machine N within 30ms { state S { on A { emit Z; } } }
         machine O within 10ms { state S { on Go { emit Y; } } }",
     );
-    lanes.passes("send A 0; see X 10; see Y 20; see Z 30");
+    lanes.passes("send A 0; see X 10; see Y 20; see Z 50");
     lanes.passes("send A 0; see Z 1; see X 2; see Y 3");
     lanes.fails("send A 0; see Z 1; see Y 2", Unexpected);
-    lanes.fails("send A 0; see Z 1; see X 10; see Y 21", Late);
+    lanes.fails("send A 0; see Z 30; see X 40; see Y 51", Late);
 }
 
 #[test]

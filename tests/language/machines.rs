@@ -190,3 +190,16 @@ fn a_timers_window_names_the_machine_that_starts_it_and_allows_for_the_outputs_b
     let line = "B.t, after B.Up: on S (model.tick:2): Out is accepted from 100ms to 122ms";
     assert!(check.to_string().contains(line), "{check}");
 }
+
+#[test]
+fn check_warns_of_a_slow_output_that_holds_up_another_machines_timer() {
+    let warnings = |bound: &str| {
+        let machines = format!(
+            "machine A within 10ms {{ state Up {{ on Go {{ emit Out(1) within {bound}; }} }} }}
+            machine B within 10ms {{ timer t = 50ms; init {{ start t; }} state Up {{ on t {{ emit Out(2); }} }} }}"
+        );
+        Vec::from_iter(check(&text(&machines)).warnings.into_iter().map(|it| it.message))
+    };
+    assert_eq!(warnings("100ms..200ms"), ["while this output is owed, `B.t` has to wait"]);
+    assert_eq!(warnings("5ms"), [""; 0]);
+}

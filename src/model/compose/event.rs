@@ -24,13 +24,11 @@ pub struct Offer {
     pub is_counted: Expr,
     /// Where the other machines' variables are kept as the event found them.
     pub before: HashMap<Reg, Reg>,
-    /// What is added to its deadlines.
-    pub slack: Expr,
 }
 
 impl Offer {
     pub fn new(member: usize, candidates: Vec<Candidate>) -> Self {
-        Self { member, candidates, is_counted: Expr::TRUE, before: HashMap::default(), slack: Expr::Const(0) }
+        Self { member, candidates, is_counted: Expr::TRUE, before: HashMap::default() }
     }
 }
 
@@ -192,8 +190,9 @@ impl Composer<'_> {
             };
             self.when(holds(slot, 0).negated(), |this| {
                 let offers = this.offers(takers.iter().map(|&(index, signal)| (index, is(signal))));
-                let (slack, mut offers) = (this.resume(), this.read_guards(offers));
-                offers.iter_mut().for_each(|offer| offer.slack = slack.clone());
+                let offers = this.read_guards(offers);
+                // Among strands, the bounds of the others must not move.
+                this.code.extend(this.weave.is_none().then_some(Op::Resume));
                 match &next {
                     Some(next) => this.handlers(&offers, next),
                     None => this.event(offers, Some(later)),

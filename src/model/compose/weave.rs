@@ -11,8 +11,8 @@ pub struct Weave {
     owed: Vec<(Reg, Pc)>,
     /// The jumps by which the strand being written gives way.
     pauses: Vec<Pc>,
-    /// The latest deadline among the outputs that this strand has had, or has waited for.
-    spent: Reg,
+    /// The sum, over the handlers, of the longest that each may take for the outputs that it has come to.
+    claimed: Reg,
 }
 
 impl Composer<'_> {
@@ -28,17 +28,12 @@ impl Composer<'_> {
         }
         let is_outermost = self.weave.is_none();
         if is_outermost {
-            self.weave = Some(Weave { owed: Vec::new(), pauses: Vec::new(), spent: self.register() });
+            self.weave = Some(Weave { owed: Vec::new(), pauses: Vec::new(), claimed: self.register() });
         }
         let (begun, finished, mut to_join) = (self.register(), self.register(), Vec::new());
         let outer = self.take_pauses();
         for (index, strand) in strands.iter().enumerate() {
-            let own = self.register();
-            let before = self.count_in(own);
-            self.set(own, Expr::Reg(before));
             write(self, strand);
-            self.count_in(before);
-            self.set(before, Expr::arith(Arith::Max, Expr::Reg(before), Expr::Reg(own)));
             self.set(finished, Expr::arith(Arith::Add, Expr::Reg(finished), number(1)));
             let pauses = self.take_pauses();
             self.land(pauses);
@@ -51,11 +46,6 @@ impl Composer<'_> {
         if let Some(weave) = self.weave.take_if(|_| is_outermost) {
             self.await_any(weave);
         }
-    }
-
-    /// Changes the register for what is `spent`, and gives the one before.
-    fn count_in(&mut self, spent: Reg) -> Reg {
-        self.weave.as_mut().map_or(spent, |weave| std::mem::replace(&mut weave.spent, spent))
     }
 
     fn take_pauses(&mut self) -> Vec<Pc> {
@@ -79,27 +69,29 @@ impl Composer<'_> {
         self.weave.iter_mut().for_each(|weave| weave.pauses.push(pause));
     }
 
-    /// Writes an output that is owed while `flag` is set.
-    pub(super) fn woven_emit(&mut self, emit: Emit, flag: Reg) {
-        let deadline = emit.within.as_ref().map_or(number(0), |[_, max]| max.clone());
-        let at = self.push(Op::Emit(Box::new(emit)));
-        self.set(flag, Expr::FALSE);
-        let Some(Weave { owed, spent, .. }) = &mut self.weave else { return };
-        owed.push((flag, at));
-        let spent = *spent;
-        let capped = Expr::arith(Arith::Min, deadline, Expr::Const(Nanos::LONGEST.0.into()));
-        self.set(spent, Expr::arith(Arith::Max, Expr::Reg(spent), capped));
+    /// Adds the deadline of an output that is now owed to its handler's `claim`, and so to the sum.
+    pub(super) fn claim(&mut self, claim: Reg, deadline: Expr) {
+        let Some(sum) = self.weave.as_ref().map(|weave| weave.claimed) else { return };
+        let raised = Expr::arith(Arith::Max, Expr::Reg(claim), deadline);
+        self.set(sum, Expr::arith(Arith::Add, others(sum, claim), raised.clone()));
+        self.set(claim, raised);
     }
 
-    /// Lets the deadlines of a signal's handlers count from the last output, and gives what to add to them for that.
-    /// Among strands the others' bounds must not move, so the last output is taken to be as late as it may be.
-    pub(super) fn resume(&mut self) -> Expr {
-        let Some(spent) = self.weave.as_ref().map(|weave| weave.spent) else {
-            self.push(Op::Resume);
-            return number(0);
-        };
-        let slack = self.register();
-        self.set(slack, Expr::Reg(spent));
-        Expr::Reg(slack)
+    /// Writes an output that is owed while `flag` is set. A device may run the other handlers first, so it gets the
+    /// time that they have claimed too.
+    pub(super) fn woven_emit(&mut self, mut emit: Emit, flag: Reg, claim: Reg) {
+        let at = self.here();
+        let Some(Weave { owed, claimed, .. }) = &mut self.weave else { return };
+        owed.push((flag, at));
+        if let Some([_, max]) = &mut emit.within {
+            let later = Expr::arith(Arith::Add, max.clone(), others(*claimed, claim));
+            *max = Expr::arith(Arith::Min, later, Expr::Const(Nanos::LONGEST.0.into()));
+        }
+        self.push(Op::Emit(Box::new(emit)));
+        self.set(flag, Expr::FALSE);
     }
+}
+
+fn others(sum: Reg, own: Reg) -> Expr {
+    Expr::arith(Arith::Sub, Expr::Reg(sum), Expr::Reg(own))
 }
