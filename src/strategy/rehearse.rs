@@ -4,7 +4,10 @@ use fastrand::Rng;
 
 use super::{Menus, fields_of};
 use crate::explorer::{Edge, Graph, NodeId};
-use crate::model::{CounterId, Emit, Fault, OutcomeId, Pc, Store, TimerId, TransitionId, Trigger, Value};
+use crate::model::{
+    CounterId, Emit, Fault, OutcomeId, Pc, Situation, Store, TimerId, TransitionId, Trigger, Value,
+};
+use crate::monitor::Scene;
 use crate::solve;
 use crate::step::{self, Effects, Pause, Stepped};
 use crate::time::Delay;
@@ -26,6 +29,7 @@ struct Walk<'a> {
     menus: &'a Menus,
     seen: Rehearsal,
     running: Vec<bool>,
+    scene: Scene<'a>,
     rng: Rng,
 }
 
@@ -66,6 +70,7 @@ impl Rehearsal {
             menus,
             seen,
             running: vec![false; model.machine.timers.len()],
+            scene: Scene::new(model),
             rng: Rng::with_seed(0),
         };
         let mut budget = HANDLERS;
@@ -99,8 +104,20 @@ impl<'g> Walk<'g> {
             if silent > step::LONGEST_SILENT_CHAIN {
                 return Err(step::silent_cycle(graph, edge));
             }
+            if self.is_forbidden(node, &store) {
+                break;
+            }
         }
         Ok(())
+    }
+
+    /// A run keeps out of such a state, so what lies behind it is of no concern.
+    fn is_forbidden(&mut self, node: NodeId, store: &Store) -> bool {
+        self.graph.model.directives.forbidden.iter().any(|situation| {
+            let Situation::State(condition) = situation else { return false };
+            self.scene.set(store, self.graph.node(node).state);
+            self.scene.holds(&condition.holds).unwrap_or(false)
+        })
     }
 
     fn next_edge(&mut self, node: NodeId, store: &mut Store) -> Stepped<Option<&'g Edge>> {

@@ -15,6 +15,7 @@ mod machines;
 mod manual;
 mod mealy;
 mod observers;
+mod paths;
 mod player;
 mod ports;
 mod recipes;

@@ -36,7 +36,7 @@ enum Role {
 fn main() -> ExitCode {
     let Arguments { role, listen } = Arguments::parse();
     let Err(error) = UdpSocket::bind(listen).and_then(|socket| {
-        println!("listening on udp://{}", socket.local_addr()?);
+        println!("udp://{}", socket.local_addr()?);
         match role {
             Role::Sender { reading } => send(&socket, Sender::new(reading)),
             Role::Receiver { flaw } => receive(&socket, Receiver::new(flaw, fastrand::u64(..))),
