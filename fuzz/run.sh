@@ -12,9 +12,9 @@ for model in ../specs/*/*.tick; do
     sed 's,//.*,,' "$model" > "corpus/tick/$(echo "$model" | tr / -).seed"
 done
 for format in dot aut; do
-    deltick export three-machines --format $format > corpus/$format/seed
+    deltick export ../specs/three-machines --format $format > corpus/$format/seed
 done
-for model in payment-box countdown three-machines; do
+for model in payment-box countdown conference; do
     deltick gen $model -o corpus/suite/$model
     deltick run $model --virtual --sessions 1 --steps 30 --seed 1 --record full --out corpus/trace > /dev/null || [ $? = 3 ]
 done

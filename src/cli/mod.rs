@@ -89,7 +89,7 @@ enum Command {
     Tune(tune::TuneArgs),
     /// Measure how long each answer takes, at a set rate
     #[command(
-        after_help = "Example:\n  deltick latency payment-box --to udp://127.0.0.1:9000 --rate 2k --for 1min --threshold 'p99 < 10ms'"
+        after_help = "Example:\n  deltick latency payment-box --to udp://127.0.0.1:9000 --rate 2k --threshold 'p99 < 10ms'"
     )]
     Latency(latency::LatencyArgs),
     /// Test for days, through failures and outages

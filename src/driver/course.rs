@@ -267,7 +267,11 @@ impl Driver<'_> {
         let (now, course) = (self.now, &mut self.course);
         if course.stage == Stage::Unstarted {
             course.begin(now, self.settings.duration);
-        } else if self.tally.judged_outputs == 0 && now < self.links.starts_by && course.is_running() {
+        } else if self.tally.judged_outputs == 0
+            && self.tally.failures.is_empty()
+            && now < self.links.starts_by
+            && course.is_running()
+        {
             // The time that a device takes to start is not the run's.
             course.ends = (course.ends + (now - course.started)).min(Time::NEVER);
             course.started = now;

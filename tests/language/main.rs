@@ -21,6 +21,7 @@ mod ports;
 mod recipes;
 #[path = "../common/shared.rs"]
 mod shared;
+mod rooms;
 mod space;
 #[path = "../common/systems.rs"]
 mod systems;

@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 /// These are handed times and bytes, so that they run alike on a socket, in virtual time and on a trace.
-const WITHOUT_CLOCK_OR_SOCKET: [&str; 8] = ["model", "explorer", "wire", "judge", "strategy", "monitor", "driver", "sim"];
+const WITHOUT_CLOCK_OR_SOCKET: [&str; 8] =
+    ["model", "explorer", "wire", "judge", "strategy", "monitor", "driver", "sim"];
 
 fn rooms() -> Vec<&'static str> {
-    let table = include_str!("../../docs/architecture.md").split("\n## ").find(|it| it.starts_with("Modules"));
+    let table =
+        include_str!("../../docs/architecture.md").split("\n## ").find(|it| it.starts_with("Modules"));
     let names = table.unwrap().lines().filter_map(|row| row.strip_prefix("| `")?.split(" |").next());
     names.flat_map(|cell| cell.split(", ")).map(|name| name.trim_matches('`')).collect()
 }
@@ -16,7 +18,10 @@ fn rooms() -> Vec<&'static str> {
 fn files(path: PathBuf) -> Vec<PathBuf> {
     match fs::read_dir(&path) {
         Ok(entries) => entries.flat_map(|entry| files(entry.unwrap().path())).collect(),
-        Err(_) => vec![path.with_extension("rs")].into_iter().filter(|it| it.exists() && !it.ends_with("tests.rs")).collect(),
+        Err(_) => vec![path.with_extension("rs")]
+            .into_iter()
+            .filter(|it| it.exists() && !it.ends_with("tests.rs"))
+            .collect(),
     }
 }
 
@@ -25,7 +30,9 @@ fn code(room: &str) -> Vec<(PathBuf, String)> {
     let lines = |path: PathBuf| {
         let text = fs::read_to_string(&path).unwrap();
         let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap().lines();
-        code.filter(|line| !line.trim().starts_with("//")).map(|line| (path.clone(), line.to_owned())).collect::<Vec<_>>()
+        code.filter(|line| !line.trim().starts_with("//"))
+            .map(|line| (path.clone(), line.to_owned()))
+            .collect::<Vec<_>>()
     };
     files(Path::new(ROOT).join("src").join(room)).into_iter().flat_map(lines).collect()
 }
@@ -33,8 +40,9 @@ fn code(room: &str) -> Vec<(PathBuf, String)> {
 #[test]
 fn the_table_lists_every_room() {
     let declared = include_str!("../../src/lib.rs").lines();
-    let mut declared: Vec<_> =
-        declared.filter_map(|line| line.trim_start_matches("pub ").strip_prefix("mod ")?.strip_suffix(';')).collect();
+    let mut declared: Vec<_> = declared
+        .filter_map(|line| line.trim_start_matches("pub ").strip_prefix("mod ")?.strip_suffix(';'))
+        .collect();
     let mut listed = rooms();
     [&mut declared, &mut listed].into_iter().for_each(|names| names.sort_unstable());
     assert_eq!(listed, declared);
@@ -46,7 +54,10 @@ fn a_room_uses_only_those_before_it() {
     let mut wrong = Vec::new();
     for (place, room) in rooms.iter().enumerate() {
         for (path, line) in code(room) {
-            let used = line.split("crate::").skip(1).map(|rest| rest.split(|c: char| !c.is_alphanumeric() && c != '_').next());
+            let used = line
+                .split("crate::")
+                .skip(1)
+                .map(|rest| rest.split(|c: char| !c.is_alphanumeric() && c != '_').next());
             if used.flatten().any(|name| !rooms[..=place].contains(&name)) {
                 wrong.push(format!("{}: {line}", path.display()));
             }

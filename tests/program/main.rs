@@ -12,6 +12,7 @@ mod gateway;
 mod import;
 mod jobs;
 mod ports;
+mod manual;
 mod processes;
 mod report;
 mod rig;

@@ -12,7 +12,8 @@ const LISTENING: [&str; 2] = ["--listen", "--metrics"];
 /// The words of each `deltick` command, up to the first that is the shell's.
 fn commands(text: &str) -> Vec<Vec<String>> {
     let joined = text.replace("\\\n", " ");
-    let lines = joined.lines().filter_map(|line| line.trim().trim_start_matches("$ ").strip_prefix("deltick "));
+    let lines =
+        joined.lines().filter_map(|line| line.trim().trim_start_matches("$ ").strip_prefix("deltick "));
     let own = |line| {
         let words = shlex::split(line).unwrap_or_else(|| panic!("{line}")).into_iter();
         words.take_while(|word| !word.starts_with(['|', '<', '>', '&', ';'])).collect()
@@ -47,7 +48,9 @@ fn attempt(folder: &Folder, mut words: Vec<String>) -> bool {
     if words.iter().any(|word| LISTENING.contains(&word.as_str())) {
         return false;
     }
-    while let Some(at) = words.iter().position(|word| word == "--to") {
+    // The simulator takes one session of a model without a key.
+    let of_device = if words.iter().any(|word| word == "--to") { &["--to", "--sessions"][..] } else { &[] };
+    while let Some(at) = words.iter().position(|word| of_device.contains(&word.as_str())) {
         words.drain(at..at + 2);
     }
     let mut command = deltick("");
@@ -60,7 +63,10 @@ fn attempt(folder: &Folder, mut words: Vec<String>) -> bool {
     let code = child.kill().and_then(|()| child.wait()).unwrap().code();
     let errors = std::fs::read_to_string(folder.path("errors")).unwrap();
     let lacks_file = errors.contains("No such file") && !errors.contains("specs/");
-    assert!(matches!(code, None | Some(0 | 1 | 3)) || code == Some(2) && lacks_file, "deltick {shown}\n{errors}");
+    assert!(
+        matches!(code, None | Some(0 | 1 | 3)) || code == Some(2) && lacks_file,
+        "deltick {shown}\n{errors}"
+    );
     code != Some(2)
 }
 

@@ -106,3 +106,13 @@ fn the_simulator_plays_a_keyed_model_in_lines_on_its_standard_streams() {
     let json = run_text(TILL, &format!("--to '{device}' --steps 20000")).passes().json;
     assert_eq!(json["coverage"]["covered"], 2);
 }
+
+#[test]
+fn a_babbler_that_is_started_again_and_again_does_not_prolong_the_run() {
+    for babble in ["yes junk", "cat /dev/zero"] {
+        let json = run_script(COUNTER, &format!("exec {babble}"), "--for 200ms --keep-going")
+            .fails("malformed")
+            .json;
+        assert_eq!(json["stopped_by"], "limit");
+    }
+}
