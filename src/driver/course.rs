@@ -1,20 +1,15 @@
-//! The course of a run: when it drains to read the counters, when it winds down, and when it is over.
+//! The course of a run: when it begins, when it winds down, and when it is over.
 
+use super::audit::Audit;
 use super::session::Phase;
 use super::{Cause, Driver, Ending, Outlet, SessionId};
 use crate::explorer::Graph;
-use crate::model::{CounterId, Expr, Fault, Op};
-use crate::strategy::{Menus, Want};
+use crate::model::{Expr, Fault, Op};
+use crate::strategy::Menus;
 use crate::time::{Nanos, Time};
 
-/// The shortest time between exact reads, and how many times longer than its last drain the next comes at least.
-const AUDIT_SPACING: Nanos = Nanos::millis(250);
-const AUDIT_PAYBACK: i64 = 20;
-/// While fewer inputs than this lie between two exact reads, their spacing grows up to the longest.
-const AUDIT_WORTH: u64 = 100;
-const LONGEST_AUDIT_SPACING: Nanos = Nanos::seconds(600);
 /// How long a drain, or the wind-down at the end, waits for transactions that are merely open.
-const PATIENCE: Nanos = Nanos::seconds(1);
+pub const PATIENCE: Nanos = Nanos::seconds(1);
 /// How long an interrupted run waits for what it is owed.
 const INTERRUPTED_PATIENCE: Nanos = Nanos::millis(250);
 /// How many steps beyond `--steps` a session may take, on average, to finish.
@@ -43,22 +38,11 @@ enum Stage {
     Done,
 }
 
-/// A drain, which lasts until each counter has been read with nothing in flight.
-struct Audit {
-    since: Time,
-    /// The counters still to be read, each with its exact reads so far.
-    unread: Vec<(CounterId, u64)>,
-}
-
 pub struct Course {
     stage: Stage,
     pub started: Time,
     ends: Time,
-    readable: Vec<CounterId>,
-    audit: Audit,
-    next_audit: Time,
-    audit_spacing: Nanos,
-    audited_inputs: u64,
+    pub audit: Audit,
     has_closing_audit: bool,
     needs_reset: bool,
     pub begun_sessions: u32,
@@ -73,10 +57,6 @@ pub struct Course {
 
 impl Course {
     pub fn new(graph: &Graph, menus: &Menus, begun_sessions: u32) -> Self {
-        let alternatives = graph.node_ids().flat_map(|node| &menus.of(node).alternatives);
-        let mut readable: Vec<CounterId> = alternatives.flat_map(|it| it.reads.clone()).collect();
-        readable.sort();
-        readable.dedup();
         let bounds = graph.code.iter().filter_map(|op| match op {
             Op::Emit(emit) => emit.within.as_ref().map(|[_, max]| max),
             Op::Start { delay, .. } if graph.changes_counters_unasked => Some(&delay[1]),
@@ -95,11 +75,7 @@ impl Course {
             stage: Stage::Unstarted,
             started: Time::ZERO,
             ends: Time::NEVER,
-            audit: Audit { since: Time::ZERO, unread: Vec::with_capacity(readable.len()) },
-            next_audit: if readable.is_empty() { Time::NEVER } else { Time::LONG_AGO },
-            readable,
-            audit_spacing: Nanos::ZERO,
-            audited_inputs: 0,
+            audit: Audit::new(graph, menus),
             has_closing_audit: false,
             needs_reset: graph.model.key.is_none(),
             found_at_start: true,
@@ -111,7 +87,7 @@ impl Course {
 
     #[inline]
     pub fn admits_ready_sessions(&self) -> bool {
-        matches!(self.stage, Stage::Unstarted | Stage::Running) && self.audit.unread.is_empty()
+        matches!(self.stage, Stage::Unstarted | Stage::Running) && !self.audit.is_under_way()
     }
 
     #[inline]
@@ -125,11 +101,11 @@ impl Course {
     }
 
     pub fn audit_on_request_only(&mut self) {
-        (self.next_audit, self.has_closing_audit) = (Time::NEVER, true);
+        (self.audit.next, self.has_closing_audit) = (Time::NEVER, true);
     }
 
     pub fn is_auditing(&self) -> bool {
-        !self.audit.unread.is_empty()
+        self.audit.is_under_way()
     }
 
     pub fn is_running(&self) -> bool {
@@ -174,10 +150,10 @@ impl Course {
     /// When time alone changes the course.
     #[inline]
     pub fn next_turn(&self) -> Time {
-        let audit = if self.audit.unread.is_empty() { Time::NEVER } else { self.audit.since + PATIENCE };
+        let audit = if self.audit.is_under_way() { self.audit.since + PATIENCE } else { Time::NEVER };
         match self.stage {
             Stage::Unstarted => Time::LONG_AGO,
-            Stage::Running if self.audit.unread.is_empty() => self.ends.min(self.next_audit),
+            Stage::Running if !self.audit.is_under_way() => self.ends.min(self.audit.next),
             Stage::Running => self.ends.min(audit),
             Stage::Closing { soft, hard } => soft.min(hard).min(audit),
             Stage::Aborting { at, .. } => at,
@@ -285,11 +261,11 @@ impl Driver<'_> {
                     soft: now + PATIENCE,
                     hard: now.max(self.starting_until()) + PATIENCE * 2 + self.course.settling_time,
                 };
-            } else if now >= self.course.next_audit && self.course.audit.unread.is_empty() {
+            } else if self.course.audit.is_due(now, self.tally.inputs) {
                 self.begin_audit();
             }
         }
-        if !self.course.audit.unread.is_empty() && !self.course.has_halted() {
+        if self.course.is_auditing() && !self.course.has_halted() {
             self.audit(outlet);
         }
         match self.course.stage {
@@ -319,7 +295,7 @@ impl Driver<'_> {
             self.course.stage = Stage::Closing { soft: Time::NEVER, hard };
         }
         let is_patient = self.now < soft && soft != Time::NEVER && !self.may_not_send();
-        let is_owed = self.count(Phase::Busy) > 0 || !self.course.audit.unread.is_empty();
+        let is_owed = self.count(Phase::Busy) > 0 || self.course.is_auditing();
         let is_open = self.count(Phase::Urgent) + self.count(Phase::Waiting) > 0 && self.tally.open > 0;
         if !self.overdue.is_empty() || self.awaits_link() {
             self.course.stage = Stage::Closing { soft, hard: hard.max(self.now + Nanos::millis(1)) };
@@ -338,59 +314,5 @@ impl Driver<'_> {
             }
             self.end_course();
         }
-    }
-
-    pub(super) fn begin_audit(&mut self) {
-        let Course { audit, readable, .. } = &mut self.course;
-        audit.since = self.now;
-        audit.unread.extend(readable.iter().map(|&counter| (counter, self.ledger.exact_reads(counter))));
-    }
-
-    #[inline(never)]
-    pub(super) fn audit(&mut self, outlet: &mut impl Outlet) {
-        let ledger = &self.ledger;
-        self.course.audit.unread.retain(|&(counter, before)| ledger.exact_reads(counter) == before);
-        let taken = self.now - self.course.audit.since;
-        let is_drained = self.count(Phase::Busy) == 0 && ledger.is_settled() && outlet.has_room();
-        // If nothing is under way and nobody can read, waiting will not help.
-        let is_stuck = match self.course.audit.unread.last() {
-            Some(&(counter, _)) if is_drained => {
-                !self.ask_for_read(counter, outlet)
-                    && self.count(Phase::Urgent) + self.count(Phase::Waiting) + self.count(Phase::Limbo) == 0
-            }
-            _ => false,
-        };
-        if is_stuck || taken >= PATIENCE || self.course.audit.unread.is_empty() {
-            self.course.audit.unread.clear();
-            let course = &mut self.course;
-            let was_busy = self.tally.inputs
-                - std::mem::replace(&mut course.audited_inputs, self.tally.inputs)
-                >= AUDIT_WORTH;
-            course.audit_spacing = if was_busy { course.audit_spacing / 2 } else { course.audit_spacing * 2 }
-                .clamp(AUDIT_SPACING, LONGEST_AUDIT_SPACING);
-            course.next_audit = match self.settings.audits_at_intervals && self.pilot.is_none() {
-                true => self.now + course.audit_spacing.max(taken * AUDIT_PAYBACK),
-                false => Time::NEVER,
-            };
-            self.course.admitted_since = self.now;
-        }
-    }
-
-    fn ask_for_read(&mut self, counter: CounterId, outlet: &mut impl Outlet) -> bool {
-        const MOST_TRIED: usize = 64;
-        let candidates = if self.pilot.is_some() { MOST_TRIED } else { self.queues[0].len() };
-        (0..candidates.min(MOST_TRIED)).any(|position| {
-            let id = if self.pilot.is_some() { self.settings.sessions - 1 } else { self.queues[0][position] };
-            let is_free = matches!(self.sessions[id as usize].phase, Phase::Vacant | Phase::Ready);
-            if !is_free || !self.prepare(id, outlet) {
-                return false;
-            }
-            self.sessions[id as usize].due = self.now;
-            let is_asked = self.try_to_send(id, Want::ReadOf(counter), outlet);
-            if let Some(journal) = self.journal.as_mut().filter(|_| is_asked) {
-                journal.auditor = Some(id);
-            }
-            is_asked
-        })
     }
 }

@@ -47,6 +47,8 @@ pub struct Ledger {
     widenings: u32,
     /// The sessions that may have made changes of unknown size.
     pub blind_sessions: usize,
+    /// How often one of those has left the counters unknown.
+    pub blind_write_offs: u64,
 }
 
 impl Ledger {
@@ -63,6 +65,7 @@ impl Ledger {
             asked: HashMap::default(),
             widenings: 0,
             blind_sessions: 0,
+            blind_write_offs: 0,
         }
     }
 
@@ -114,6 +117,7 @@ impl Ledger {
             account.base = if was_blind { ANYTHING } else { widened };
         }
         self.set_possible(session, std::iter::empty());
+        self.blind_write_offs += u64::from(was_blind);
         self.widenings = self.widenings.wrapping_add(1);
     }
 

@@ -7,6 +7,7 @@
 
 #![expect(clippy::vec_box, reason = "inputs move between lists at every step, and a box moves in one word")]
 
+mod audit;
 mod blame;
 mod closing;
 mod course;

@@ -19,9 +19,9 @@ mod paths;
 mod player;
 mod ports;
 mod recipes;
+mod rooms;
 #[path = "../common/shared.rs"]
 mod shared;
-mod rooms;
 mod space;
 #[path = "../common/systems.rs"]
 mod systems;
