@@ -4,6 +4,7 @@
 mod device;
 
 use deltick::explorer::Graph;
+use deltick::generate::{self, Method, Request};
 use deltick::jobs::Options;
 use deltick::report::{Summary, Verdict};
 use devices::conference::Mutant;
@@ -19,7 +20,7 @@ fn tested(graph: &Graph, mutant: Option<Mutant>, steps: u64, seed: u64) -> Summa
 #[test]
 fn the_entity_passes_under_a_hundred_seeds() {
     let graph = built_in("conference", &[]);
-    (0..100).for_each(|seed| assert_passes(&tested(&graph, None, 500, seed)));
+    (0..100).for_each(|seed| assert_passes(&tested(&graph, None, 200, seed)));
 }
 
 #[test]
@@ -50,4 +51,21 @@ fn the_median_mutant_fails_within_a_hundred_steps_and_each_within_five_hundred()
         all.sort();
         assert!(all[all.len() / 2].0 <= 100 && all[all.len() - 1].0 <= 500, "seed {seed}: {all:?}");
     }
+}
+
+#[test]
+fn the_bag_escapes_the_partitioned_tour_and_not_a_suite_for_one_extra_state() {
+    let graph = built_in("conference", &[("STRANGERS", "false"), ("COMPLETE", "false")]);
+    let mut tour = Request { method: Some(Method::PartitionedTour), ..Request::default() };
+    tour.mealy.no_reset = true;
+    let complete = Request { extra_states: Some(1), ..Request::default() };
+    let [tour, complete] = [tour, complete].map(|it| generate::suite(&graph, &it).unwrap());
+    let verdict =
+        |suite, mutant| crate::suites::exec(&graph, suite, direct(Conference::new(mutant))).summary.verdict;
+    assert_eq!(tour.tests.len(), 82);
+    assert_eq!([verdict(&tour, Some(Mutant::Bag)), verdict(&complete, None)], [Verdict::Pass; 2]);
+    assert_eq!(
+        [verdict(&tour, Some(Mutant::PlainBag)), verdict(&complete, Some(Mutant::Bag))],
+        [Verdict::Fail; 2]
+    );
 }

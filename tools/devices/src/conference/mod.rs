@@ -97,9 +97,12 @@ impl Entity {
         if !self.is_engaged {
             return Vec::new();
         }
+        if self.is(Bag) {
+            self.partners.sort_unstable();
+            self.partners.dedup();
+        }
         let told = match self.mutant {
             Some(LeavesSilently) => &[],
-            Some(TellsOneOfLeaving) => &self.partners[..self.partners.len().min(1)],
             _ => &self.partners[..],
         };
         let kind = if self.is(InvalidPdu) { 0 } else { LEAVE };
@@ -131,7 +134,7 @@ impl Entity {
 
     fn answer_from(&mut self, peer: Peer, conference: u8) -> Option<Output> {
         if (conference == self.conference || self.is(AnswerOfAnyConference)) && !self.is(NoUpdateOnAnswer) {
-            self.add(peer, self.is(Bag));
+            self.add(peer, self.is(Bag) || self.is(PlainBag));
         }
         None
     }

@@ -24,7 +24,7 @@ macro_rules! mutants {
 
 mutants! {
     NoUpdateOnAnswer "289" "An answer does not add its sender."
-    Bag "293" "The partners are a bag, so a second answer adds its sender again."
+    Bag "293" "A second answer adds its sender again, who then gets the user's data twice."
     NoRemoval "332" "A partner's leave does not remove it."
     KeepsPartners "345" "The user's leave does not remove the partners."
     AnswerOfAnyConference "398" "The conference of an answer is not checked."
@@ -34,7 +34,6 @@ mutants! {
     InvitesOne "invites-one" "The user's join goes to the first potential partner only."
     SaysToOne "says-to-one" "The user's data goes to the first partner only."
     LeavesSilently "leaves-silently" "The user's leave goes to nobody."
-    TellsOneOfLeaving "tells-one-of-leaving" "The user's leave goes to the first partner only."
     NoAnswer "no-answer" "A join gets no answer."
     NoAnswerToPartner "no-answer-to-partner" "A partner's second join gets no answer."
     HearsNothing "hears-nothing" "A partner's data does not reach the user."
@@ -48,6 +47,7 @@ mutants! {
     AnswersWhenIdle "answers-when-idle" "A join of the last conference is answered after the user has left."
     InvitesWhenIdle "invites-when-idle" "Data draws a join outside any conference."
     NoUpdateOnJoin "no-update-on-join" "A join does not add its sender."
+    PlainBag "plain-bag" "As 293, and the user's leave goes twice too."
     StaysEngaged "stays-engaged" "The user's leave does not end the conference."
     KeepsFirstConference "keeps-first-conference" "A later join of the user does not replace the conference."
 }
