@@ -28,6 +28,7 @@ mod shared;
 mod soak;
 #[path = "../../tests/virtual_time/spells.rs"]
 mod spells;
+mod suites;
 mod table;
 mod threads;
 #[path = "../../tests/virtual_time/till.rs"]
@@ -65,6 +66,7 @@ const SECTIONS: &[Section] = &[
     ("soak", "thirty days in virtual time, with a fault in ten million payments", soak::measure),
     ("record", "what recording costs, and how fast a record is judged", traces::record),
     ("shrink", "each deterministic fault is cut down to a few inputs", traces::shrink),
+    ("suites", "complete suites of public models, beside the smallest of other tools", suites::measure),
     ("campaign", "the tolling study's 156 runs on the hand-written box", campaign::measure),
     ("import", "loading and comparing large DOT and .aut models", import::measure),
     ("report", "the page of a run of 100 million steps", report::measure),

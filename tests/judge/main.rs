@@ -11,4 +11,6 @@ mod random_model;
 mod rules;
 mod script;
 mod session;
+#[path = "../common/shared.rs"]
+mod shared;
 mod trace;

@@ -33,7 +33,7 @@ use self::proof::Proof;
 use super::{Access, Input, Mealy, Separators, SplittingTree, State, Traversal, Word};
 
 /// Work is counted in steps of a rival state, so that a seed gives the same suite on every computer.
-const WORK_A_NODE: f64 = 12_000.0;
+const WORK_A_NODE: f64 = 40_000.0;
 const MOST_WORK: f64 = 100e6;
 /// What writing a suite takes for each of its inputs, beside the searches.
 const WORK_AN_INPUT: u64 = 30;

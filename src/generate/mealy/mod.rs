@@ -99,6 +99,12 @@ impl<'g> Subject<'g> {
                 "no test sends an input where the model leaves it open ({gaps}); see --complete-inputs"
             ));
         }
+        if !self.expanded.waits.is_empty() {
+            out.note(
+                "a wait for the next expiry counts as an input; `--method timers` tests how long timers run"
+                    .into(),
+            );
+        }
         let sends = self.expanded.sends.iter().map(|send| out.action(send.clone())).collect();
         let waits = self.expanded.waits.iter().map(|wait| out.action(wait.clone())).collect();
         Ok(Pen { subject: self, out, sends, waits, state: 0, actions: Vec::new() })

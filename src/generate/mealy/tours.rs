@@ -11,9 +11,8 @@ const SHORTEST_RANDOM_TEST: usize = 20;
 
 const FINDS_TOUR: &str = "Each transition is taken, so a device whose transitions all lead to the right states, but \
                           of which some give wrong outputs, is found.";
-const FINDS_PARTS: &str = "Each transition is taken and its target is checked, so wrong outputs are found, and a \
-                           wrong target unless a second fault hides it or the check passes it again. A state that \
-                           the model lacks may escape.";
+const FINDS_PARTS: &str = "Each transition is taken and its target is checked, so all that a tour finds is found, \
+                           and most wrong targets. A state that the model lacks may escape.";
 
 pub fn transition_tour(subject: &Subject<'_>, out: &mut Sink<'_>) -> Result<(), Error> {
     let tests =

@@ -43,15 +43,22 @@ impl Search<'_> {
         let slots = self.states.iter().flat_map(|state| state * self.width..(state + 1) * self.width);
         let is_loose = |&slot: &usize| self.edges[slot].is_some_and(|edge| !self.states.contains(&edge.1));
         let loose: Vec<usize> = slots.filter(is_loose).collect();
-        let mut fewest: Option<(usize, Vec<usize>)> = None;
+        let mut choices = Vec::new();
         for slot in loose {
             let mut fitting = self.states.clone();
             fitting.retain(|&state| self.merged(slot, state, |_| true));
-            if fewest.as_ref().is_none_or(|fewest| fitting.len() < fewest.1.len()) {
-                fewest = Some((slot, fitting));
+            if fitting.len() + usize::from(self.states.len() < self.bound) <= 1 {
+                choices = vec![(slot, fitting)];
+                break;
             }
+            choices.push((slot, fitting));
         }
-        let Some((slot, fitting)) = fewest else { return self.may_differ() };
+        if self.states.len() == self.bound && choices.len() > 1 && self.has_twins(&choices) {
+            return false;
+        }
+        let Some((slot, fitting)) = choices.into_iter().min_by_key(|it| it.1.len()) else {
+            return self.may_differ();
+        };
         if fitting.into_iter().any(|state| self.merged(slot, state, Self::finds_fault)) {
             return true;
         }
@@ -59,6 +66,24 @@ impl Search<'_> {
         let found = self.states.len() <= self.bound && self.finds_fault();
         self.states.pop();
         found
+    }
+
+    /// Whether two states are equivalent whatever is chosen. Another branch then has the same device with fewer.
+    fn has_twins(&self, choices: &[(usize, Vec<usize>)]) -> bool {
+        let outlook = |state: usize, input: usize| {
+            let slot = state * self.width + input;
+            let (output, target) = self.edges[slot]?;
+            Some((output, choices.iter().find(|it| it.0 == slot).map_or(vec![target], |it| it.1.clone())))
+        };
+        let are_twins = |twins: &[usize]| {
+            (0..self.width).all(|input| {
+                outlook(twins[0], input).zip(outlook(twins[1], input)).is_some_and(|(a, b)| {
+                    let stay = a.1.iter().chain(&b.1).all(|target| twins.contains(target));
+                    a.0 == b.0 && (stay || a.1.len() == 1 && a.1 == b.1)
+                })
+            })
+        };
+        choices.iter().any(|(_, fitting)| fitting.len() == 2 && are_twins(fitting))
     }
 
     /// Leads an edge to a state, asks `then` if the answers agree, and takes it all back.

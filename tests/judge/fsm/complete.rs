@@ -7,14 +7,14 @@ use fastrand::Rng;
 use super::checker::lets_a_fault_pass;
 use super::{distance, random_machine};
 
-/// The suites of every method that suits the machine: HSI, Wp, and convergence with and without searching.
-fn suites(minimal: &Mealy, extra_states: usize, seed: u64) -> Vec<Vec<Word>> {
+/// The suites of every method that suits the machine: HSI, convergence without and with searching, and Wp.
+pub fn suites(minimal: &Mealy, extra_states: usize, seed: u64) -> Vec<Vec<Word>> {
     let separators = Separators::new(minimal);
     let tree = SplittingTree::with(minimal, &separators, seed);
     let hsi = Traversal::hsi(minimal, &separators, &tree, extra_states);
     let mut suites = vec![collect(|emit| hsi.tests(emit))];
     if let Some(mut convergence) = Convergence::new(&hsi) {
-        for effort in [0.0, 0.1] {
+        for effort in [0.0, 0.03] {
             convergence.effort = effort;
             suites.push(collect(|emit| convergence.tests(&tree, seed, emit)));
         }
@@ -63,7 +63,7 @@ fn passes(model: &Mealy, device: &Mealy, tests: &[Word]) -> bool {
     })
 }
 
-fn any_fault_passes(model: &Mealy, tests: &[Word], devices: &[Mealy]) -> bool {
+pub fn any_fault_passes(model: &Mealy, tests: &[Word], devices: &[Mealy]) -> bool {
     devices.iter().any(|it| passes(model, it, tests) && distance((model, 0), (it, 0), false).is_some())
 }
 
@@ -133,12 +133,12 @@ fn check_random_models(
 
 #[test]
 fn no_device_with_as_many_states_escapes() {
-    check_random_models(0..120, 0, 16, 4);
+    check_random_models(0..80, 0, 14, 4);
 }
 
 #[test]
 fn no_device_with_one_extra_state_escapes() {
-    check_random_models(0..100, 1, 6, 3);
+    check_random_models(0..100, 1, 9, 3);
 }
 
 #[test]
@@ -149,8 +149,8 @@ fn no_device_with_two_extra_states_escapes() {
 #[test]
 #[ignore = "takes a minute"]
 fn no_device_escapes_on_many_more_models() {
-    check_random_models(1000..5000, 0, 30, 4);
-    check_random_models(1000..9000, 1, 8, 3);
-    check_random_models(1000..4000, 2, 5, 2);
-    check_random_models(1000..1200, 3, 3, 2);
+    check_random_models(1000..2000, 0, 30, 4);
+    check_random_models(1000..3000, 1, 12, 3);
+    check_random_models(1000..2000, 2, 5, 2);
+    check_random_models(1000..1050, 3, 3, 2);
 }

@@ -2,6 +2,7 @@
 
 mod checker;
 mod complete;
+mod public;
 mod tables;
 mod tours;
 
