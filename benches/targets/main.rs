@@ -7,6 +7,7 @@ mod acceptance;
 mod alarms;
 mod campaign;
 mod conference;
+mod detection;
 mod echo;
 mod footprint;
 mod gateway;
@@ -55,6 +56,7 @@ const SECTIONS: &[Section] = &[
     ("correct", "the correct box passes", acceptance::correct),
     ("frozen", "a frozen tester fails no correct box", acceptance::frozen),
     ("faults", "each fault is caught, and an absent device is noticed", acceptance::faults),
+    ("detection", "inputs to the first failure, beside AALpy", detection::measure),
     ("alarms", "stalls, clock steps, drops and restarts, in simulation", alarms::simulated),
     ("busy", "verdicts on real sockets beside a busy processor", alarms::busy),
     ("conference", "the Conference Protocol's mutants, on the fly and by suites", conference::in_memory),

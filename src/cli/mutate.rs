@@ -1,5 +1,7 @@
 //! `deltick mutate`
 
+use std::path::PathBuf;
+
 use clap::{Args, value_parser};
 use indicatif::ProgressBar;
 
@@ -8,12 +10,16 @@ use super::output::{print, tell};
 use super::watch::watched_quietly;
 use crate::jobs::{Error, Mutation, Options};
 use crate::report::{MutantList, Verdict};
+use crate::suite::Reader;
 use crate::{mutate, strategy};
 
 #[derive(Debug, Args)]
 pub struct MutateArgs {
     #[command(flatten)]
     model: ModelArgs,
+    /// Score this suite of `deltick gen`, and not a strategy
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["strategy", "steps", "list"])]
+    suite: Option<PathBuf>,
     /// Name the mutants, and try none
     #[arg(long)]
     list: bool,
@@ -63,7 +69,11 @@ pub fn mutate(args: &MutateArgs) -> Result<u8, Error> {
     }
     mutation.sample = args.sample.map_or(mutation.sample, |it| it as usize);
     mutation.progress = &progress;
-    let score = watched_quietly(|control| mutation.on_the_fly(control));
+    let suite = args.suite.as_ref().map(|path| Reader::open(path)?.into_suite(&graph)).transpose()?;
+    let score = watched_quietly(|control| match &suite {
+        Some(suite) => mutation.of_suite(suite, control),
+        None => mutation.on_the_fly(control),
+    });
     bar.finish_and_clear();
     let score = score?;
     print(&score, args.json)?;

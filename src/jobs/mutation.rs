@@ -2,12 +2,15 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::{Control, Error, Gateway, Options, Run};
+use super::{Control, Error, Exec, Gateway, Options, Run};
 use crate::explorer::Graph;
+use crate::model::Diagnostic;
 use crate::mutate::{self, Mutant};
-use crate::report::{Fate, MutantReport, Score, Summary};
+use crate::report::{Fate, MutantReport, Score, Summary, counted, thousands};
 use crate::runtime::{GatewayHost, MemoryLink};
 use crate::sim::{Behaviour, Device, Player};
+use crate::strategy;
+use crate::suite::Suite;
 
 /// What the strategy may spend on one mutant.
 const DEFAULT_STEPS: u64 = 200_000;
@@ -46,11 +49,21 @@ impl<'g> Mutation<'g> {
 
     pub fn on_the_fly(&self, control: &Control) -> Result<Score, Error> {
         let steps = self.options.steps.unwrap_or(DEFAULT_STEPS);
-        let strategy = self.options.strategy.unwrap_or(crate::strategy::Kind::Guided);
-        let tester =
-            format!("the {} strategy, for up to {} steps", strategy.name(), crate::report::thousands(steps));
+        let strategy = self.options.strategy.unwrap_or(strategy::Kind::Guided);
+        let tester = format!("the {} strategy, for up to {} steps", strategy.name(), thousands(steps));
         let options = Options { steps: Some(steps), ..self.options.clone() };
         self.score(tester, &options, &|run, device| run.against(device, &Control::default()), control)
+    }
+
+    pub fn of_suite(&self, suite: &Suite, control: &Control) -> Result<Score, Error> {
+        let tester = format!(
+            "a suite of {} and {}",
+            counted(suite.tests.len(), "test"),
+            counted(suite.inputs() as usize, "input")
+        );
+        let test: &Test<'_> =
+            &|run, device| Ok(Exec::new(run).of_suite(suite, device, &Control::default())?.summary);
+        self.score(tester, &Options { steps: None, ..self.options.clone() }, test, control)
     }
 
     fn score(
@@ -63,11 +76,9 @@ impl<'g> Mutation<'g> {
         let run = Run::new(self.graph, options)?;
         let (summary, fault) = self.play(&run, self.graph, test);
         super::reject(self.graph, Vec::from_iter(fault))?;
-        if let Some(failure) = summary?.failures.first() {
-            let text = format!(
-                "the model itself fails, so a failure would say nothing of a mutant:\n{}",
-                failure.details
-            );
+        if let Some(summary) = Some(summary?).filter(is_noticed) {
+            let text =
+                format!("the model itself fails, so a failure would say nothing of a mutant:\n{}", summary);
             return Err(Error::Usage(text));
         }
         let (chosen, next) = (self.chosen(), AtomicUsize::new(0));
@@ -110,7 +121,7 @@ impl<'g> Mutation<'g> {
         let (fate, inputs) = match self.play(run, &graph, test) {
             (_, Some(_)) => (Fate::Broken, None),
             (summary, None) => match summary? {
-                it if !it.failures.is_empty() => (Fate::Caught, Some(it.inputs)),
+                it if is_noticed(&it) => (Fate::Caught, Some(it.inputs)),
                 _ if mutate::is_equivalent(&graph, self.graph) => (Fate::Equivalent, None),
                 _ => (Fate::Survived, None),
             },
@@ -124,9 +135,14 @@ impl<'g> Mutation<'g> {
         run: &Run<'_>,
         device: &Graph,
         test: &Test<'_>,
-    ) -> (Result<Summary, Error>, Option<crate::model::Diagnostic>) {
+    ) -> (Result<Summary, Error>, Option<Diagnostic>) {
         let player = Player::new(device, Behaviour { seed: run.settings().seed, ..Behaviour::default() });
         let mut link = MemoryLink::new(GatewayHost::new(player, 0));
         (test(run, Gateway(&mut link)), link.far.device.fault().map(|it| it.diagnostic()))
     }
+}
+
+/// A device that leaves out its very first output cannot be told from one that is not there, but does not get by.
+fn is_noticed(summary: &Summary) -> bool {
+    !summary.failures.is_empty() || summary.stopped_by == "unreached"
 }

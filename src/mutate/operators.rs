@@ -9,7 +9,8 @@ use super::Kind;
 use super::edit::{Edit, body, is_same_handler};
 use super::terms::{self, Variant};
 use crate::model::{
-    Arith, Emit, Expr, FieldRule, Model, Op, OutputId, Pc, Reg, Span, StateId, Target, TransitionId, Trigger,
+    Arith, Emit, Expr, FieldRule, Model, Op, OutputId, Pc, Reg, Rule, Span, StateId, Target, TransitionId,
+    Trigger,
 };
 use crate::time::Nanos;
 
@@ -271,8 +272,7 @@ impl<'a> Site<'a> {
         };
         for Variant { kind, change, expr } in variants {
             // The model's own value needs no check where it is known to fit.
-            let value =
-                if bytes { expr } else { expr.checked(crate::model::Rule::Fits(ty.range()), self.span) };
+            let value = if bytes { expr } else { expr.checked(Rule::Fits(ty.range()), self.span) };
             self.replace(kind, self.span, change, pc, Op::Set { target: target.clone(), value, bytes });
         }
     }

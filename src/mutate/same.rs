@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use foldhash::HashSet;
 
+use crate::conform::{self, Relation, Subject};
 use crate::explorer::Graph;
 use crate::model::Trigger;
 use crate::space::{Effect, Label, Move, Output, Space, Stepper};
@@ -14,7 +15,17 @@ type Moves = Vec<(Label, Vec<u64>)>;
 
 /// False also where that cannot be decided, as with wide data.
 pub fn is_equivalent(mutant: &Graph, model: &Graph) -> bool {
-    has_same_code(mutant, model) || Lockstep::holds(&Space::new(mutant), &Space::new(model)).is_some()
+    has_same_code(mutant, model)
+        || Lockstep::holds(&Space::new(mutant), &Space::new(model)).is_some()
+        || conforms(mutant, model)
+}
+
+/// This also sees through internal steps, but knows too little of time for any model but an automaton without timers.
+fn conforms(mutant: &Graph, model: &Graph) -> bool {
+    model.model.imported.is_some() && model.model.machine.timers.iter().all(|it| it.is_window) && {
+        let found = conform::compare(Subject::Graph(mutant), Subject::Graph(model), Relation::Ioco, false);
+        found.difference.is_none() && found.doubts.is_empty()
+    }
 }
 
 /// The fault lies in code that the model's constants and small variables switch off.

@@ -10,6 +10,7 @@ mod false_alarms;
 mod gateway;
 mod latency;
 mod machines;
+mod mutants;
 mod ordeal;
 mod pgm;
 mod played;
