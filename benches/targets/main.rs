@@ -9,6 +9,7 @@ mod campaign;
 mod conference;
 mod detection;
 mod echo;
+mod exec;
 mod footprint;
 mod gateway;
 mod import;
@@ -71,6 +72,7 @@ const SECTIONS: &[Section] = &[
     ("suites", "complete suites of public models, beside the smallest of other tools", suites::measure),
     ("campaign", "the tolling study's 156 runs on the hand-written box", campaign::measure),
     ("import", "loading and comparing large DOT and .aut models", import::measure),
+    ("exec", "a suite from a directive, a suite as lines, and `exec` beside `run`", exec::measure),
     ("report", "the page of a run of 100 million steps", report::measure),
 ];
 

@@ -12,7 +12,7 @@ use crate::explorer::Graph;
 use crate::generate::{self, Generated, Request};
 use crate::jobs::Error;
 use crate::lang;
-use crate::suite::Format;
+use crate::suite::{Format, ttcn};
 
 #[derive(Debug, Args)]
 pub struct GenArgs {
@@ -32,7 +32,12 @@ pub fn generate(args: &GenArgs) -> Result<u8, Error> {
     let graph = args.model.load()?;
     let path = args.output.as_deref().filter(|it| *it != Path::new("-"));
     let format = args.format.or(path.and_then(Format::of_file)).unwrap_or_default();
-    let generated = match path {
+    // A module has files beside it, so a folder is a natural thing to name.
+    let in_folder = path
+        .filter(|it| format == Format::Ttcn3 && (it.is_dir() || it.extension().is_none() && !it.exists()));
+    in_folder.iter().try_for_each(|folder| std::fs::create_dir_all(folder).map_err(cannot_write(folder)))?;
+    let module = in_folder.map(|folder| folder.join(ttcn::module_name(&graph.model) + ".ttcn"));
+    let generated = match module.as_deref().or(path) {
         None => write(&graph, args, format, io::stdout().lock())?,
         Some(path) if path.canonicalize().is_ok_and(|it| args.model.spec.canonicalize().ok() == Some(it)) => {
             return Err(Error::Usage(format!("{} is the model itself", path.display())));
@@ -47,11 +52,23 @@ pub fn generate(args: &GenArgs) -> Result<u8, Error> {
             let draft = draft.map_err(cannot_write(path))?;
             let generated = write(&graph, args, format, draft.as_file())?;
             draft.persist(path).map_err(|it| cannot_write(path)(it.error))?;
+            if format == Format::Ttcn3 {
+                write_support(&graph, folder, path)?;
+            }
             generated
         }
     };
     generated.iter().for_each(tell);
     Ok(0)
+}
+
+/// A configuration that is there already names the user's device, and stays.
+fn write_support(graph: &Graph, folder: &Path, module: &Path) -> Result<(), Error> {
+    let own = Some((module.with_extension("cfg"), ttcn::configuration(&graph.model)))
+        .filter(|(path, _)| !path.exists());
+    let mut files =
+        ttcn::SUPPORT.into_iter().map(|(name, text)| (folder.join(name), text.to_owned())).chain(own);
+    files.try_for_each(|(path, text)| std::fs::write(&path, text).map_err(cannot_write(&path)))
 }
 
 /// `None` if a reader such as `head` has left early.

@@ -6,7 +6,8 @@ use super::keys::Fate;
 use super::session::Phase;
 use super::{Driver, Outlet, SessionId};
 use crate::journal::Event;
-use crate::judge::{Sent, StateSet};
+use crate::judge::{Config, Sent, StateSet};
+use crate::model::Expr;
 use crate::strategy::Aim;
 use crate::time::{Nanos, Time};
 use crate::wire::{self, Key};
@@ -214,6 +215,11 @@ impl<'g> Helm<'_, 'g> {
         self.driver.open(id, None);
     }
 
+    /// Whether a session that is retired now is judged again as soon as its device has been sent the reset.
+    pub fn resets_at_once(&self, id: SessionId) -> bool {
+        self.driver.has_quick_reset() && self.driver.is_at_rest(id)
+    }
+
     /// Whether the pilot has not steered this driver before.
     pub fn is_first_turn(&self) -> bool {
         self.driver.pilot_wake.is_none()
@@ -259,14 +265,13 @@ impl<'g> Helm<'_, 'g> {
                 is_sound &= driver.uniques.fill_in(message, &mut sent.fields)
                     && wire::encode(message, session.key, &sent.fields, &mut sent.bytes);
                 // The judge must go by what the device can read from the bytes.
-                let mut read = sent.fields.clone();
-                if driver
-                    .inputs
-                    .decode(&sent.bytes, &mut read)
-                    .is_some_and(|it| it.message == part.input.index())
-                {
-                    sent.fields = read;
+                let mut read = driver.judge.blank_input();
+                read.fields.clone_from(&sent.fields);
+                let decoded = driver.inputs.decode(&sent.bytes, &mut read.fields);
+                if decoded.is_some_and(|it| it.message == part.input.index()) {
+                    std::mem::swap(&mut sent.fields, &mut read.fields);
                 }
+                driver.judge.discard_input(read);
             } else if part.bytes.is_empty() {
                 is_sound &= wire::malformed(&driver.inputs, session.key, &mut session.rng, &mut sent.bytes);
             } else {
@@ -274,7 +279,14 @@ impl<'g> Helm<'_, 'g> {
             }
             driver.parts.push(sent);
         }
-        if !is_sound || !driver.judge.specifies(&session.set, &driver.parts, driver.now) {
+        let is_sure = |part: &Sent, config: &Config| {
+            let last = driver.graph.on_input(config.node, part.input).last();
+            last.is_some_and(|edge| matches!(edge.guard, Expr::Const(1)))
+                && !driver.graph.node(config.node).has_may
+                && driver.now < config.next_expiry().earliest
+        };
+        let is_plain = matches!((parts, session.set.configs()), ([part], [config]) if is_sure(part, config));
+        if !is_sound || !is_plain && !driver.judge.specifies(&session.set, &driver.parts, driver.now) {
             driver.parts.drain(..).for_each(|part| driver.judge.discard_input(part));
             return Err(Refusal::Unspecified);
         }

@@ -9,6 +9,7 @@ mod oracle;
 mod pattern;
 pub(crate) mod play;
 mod read;
+pub mod ttcn;
 mod ways;
 mod wording;
 mod write;
@@ -115,6 +116,10 @@ pub struct Timing {
     pub wait: [Nanos; 2],
     /// How long its outputs can take after that.
     pub patience: Nanos,
+    /// How long no timer can expire, from the step's start and from its end. Heartbeats do not count.
+    pub calm: [Nanos; 2],
+    /// Whether a `may` that changes something is enabled at its start or at its end.
+    pub has_may: bool,
 }
 
 #[derive(Debug, Default)]
@@ -158,10 +163,23 @@ impl Action {
     }
 }
 
+impl Timing {
+    /// What holds of either way through a step.
+    fn or(self, other: Self) -> Self {
+        Self {
+            wait: [self.wait[0].min(other.wait[0]), self.wait[1].max(other.wait[1])],
+            patience: self.patience.max(other.patience),
+            calm: [0, 1].map(|at| self.calm[at].min(other.calm[at])),
+            has_may: self.has_may || other.has_may,
+        }
+    }
+}
+
 impl Test {
     /// Whether a correct device can keep it from being finished.
     pub fn needs_choice(&self) -> bool {
-        self.steps.iter().any(|step| !step.detours.is_empty())
+        let is_exposed = |step: &Step| step.timing.has_may && step.timing.wait[1] > Nanos::ZERO;
+        self.steps.iter().any(|step| !step.detours.is_empty() || is_exposed(step))
     }
 
     pub fn inputs(&self) -> u64 {

@@ -305,12 +305,11 @@ impl<'s> Oracle<'s> {
     fn step_of(&mut self, layer: &[Arrow]) -> Arc<Step> {
         let (mut responses, mut timing) = ([Vec::new(), Vec::new()], self.branch(&layer[0]).timing);
         for arrow in layer.iter().filter(|it| it.2).chain(layer) {
-            let Branch { response, timing: Timing { wait, patience }, .. } = *self.branch(arrow);
-            if !responses.iter().any(|it| it.contains(&response)) {
-                responses[usize::from(!arrow.2)].push(response);
+            let branch = self.branch(arrow);
+            if !responses.iter().any(|it| it.contains(&branch.response)) {
+                responses[usize::from(!arrow.2)].push(branch.response);
             }
-            let wait = [timing.wait[0].min(wait[0]), timing.wait[1].max(wait[1])];
-            timing = Timing { wait, patience: timing.patience.max(patience) };
+            timing = timing.or(branch.timing);
         }
         self.step(self.memory.moves[layer[0].0 as usize].act, responses, timing)
     }

@@ -42,6 +42,8 @@ struct Lines {
     name: String,
     source: Box<dyn BufRead + Send>,
     buffer: String,
+    /// Where the line lies in it.
+    span: std::ops::Range<usize>,
     number: usize,
     /// Of all before the present line, as far as it has been added.
     checksum: crc32fast::Hasher,
@@ -50,7 +52,7 @@ struct Lines {
 impl Lines {
     /// Empty at the end of the file.
     fn line(&self) -> &str {
-        self.buffer.trim_start_matches('\u{feff}').trim_ascii()
+        &self.buffer[self.span.clone()]
     }
 
     fn advance(&mut self) -> Result<(), Error> {
@@ -67,6 +69,9 @@ impl Lines {
                 Err(error) if error.utf8_error().error_len().is_none() => String::new(),
                 Err(_) => return Err(self.wrong("this is not the UTF-8 text of a suite")),
             };
+            let rest = self.buffer.strip_prefix('\u{feff}').unwrap_or(&self.buffer).trim_ascii_start();
+            let start = self.buffer.len() - rest.len();
+            self.span = start..start + rest.trim_ascii_end().len();
             if length == 0 || !(self.line().is_empty() || self.line().starts_with('#')) {
                 return Ok(());
             }
@@ -114,7 +119,7 @@ impl Reader {
     pub fn new(name: &str, source: impl Read + Send + 'static) -> Result<Self, Error> {
         let source = Box::new(BufReader::with_capacity(1 << 16, source));
         let (name, checksum) = (name.to_owned(), crc32fast::Hasher::new());
-        let mut lines = Lines { name, source, buffer: String::new(), number: 0, checksum };
+        let mut lines = Lines { name, source, buffer: String::new(), span: 0..0, number: 0, checksum };
         lines.advance()?;
         match lines.line().strip_prefix(MAGIC).and_then(|it| it.trim().parse::<u32>().ok()) {
             Some(..=VERSION) => {}
@@ -156,6 +161,7 @@ impl Reader {
             known: HashMap::default(),
             text: String::new(),
             numbers: Vec::new(),
+            whole: String::new(),
         };
         let mut totals = Totals::default();
         loop {
@@ -199,6 +205,8 @@ struct Body<'m> {
     /// The present step's lines, and where each is in the file.
     text: String,
     numbers: Vec<usize>,
+    /// The present test's lines so far.
+    whole: String,
 }
 
 impl Body<'_> {
@@ -220,6 +228,8 @@ impl Body<'_> {
                 test.steps.push(self.step()?);
             }
             if is_over {
+                self.lines.checksum.update(self.whole.as_bytes());
+                self.whole.clear();
                 return Ok(Some(test));
             }
             self.text.extend([self.lines.line(), "\n"]);
@@ -229,7 +239,7 @@ impl Body<'_> {
     }
 
     fn step(&mut self) -> Result<Arc<Step>, Error> {
-        self.lines.checksum.update(self.text.as_bytes());
+        self.whole.push_str(&self.text);
         let step = match self.known.get(self.text.as_str()) {
             Some(step) => step.clone(),
             None => {

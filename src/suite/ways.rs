@@ -104,7 +104,33 @@ impl<'s> Ways<'s> {
         }
         self.check()?;
         waiting.reverse();
-        self.settle(waiting, act)
+        let mut ways = self.settle(waiting, act)?;
+        let (calm, has_may) = self.prospect(place);
+        for way in &mut ways {
+            let after = self.prospect(&way.place);
+            (way.timing.calm, way.timing.has_may) = ([calm, after.0], has_may || after.1);
+        }
+        Ok(ways)
+    }
+
+    /// How long no timer can expire, and whether the device may leave the place by itself all the same.
+    fn prospect(&mut self, Place { state, clocks }: &Place) -> (Nanos, bool) {
+        if state.is_empty() {
+            return (Nanos::LONGEST, false);
+        }
+        let (node, mut has_may) = (self.space.node(state), false);
+        if self.space.graph.node(node).has_may {
+            self.stepper.own_moves(state, |it| {
+                has_may |= it.label.trigger == Some(Trigger::May) && it.target != state
+            });
+        }
+        (
+            clocks
+                .timers(self.freedom.heartbeats(node))
+                .map(|(_, left)| left[0])
+                .fold(Nanos::LONGEST, Nanos::min),
+            has_may,
+        )
     }
 
     fn check(&mut self) -> Stepped<()> {
@@ -114,24 +140,20 @@ impl<'s> Ways<'s> {
     /// Follows `when` handlers, and timers for as long as the step waits.
     fn settle(&mut self, mut waiting: Vec<Way>, act: &Act) -> Stepped<Vec<Way>> {
         let (space, freedom) = (self.space, self.freedom);
-        let (mut done, mut seen) = (Vec::new(), HashSet::default());
+        let (mut done, mut seen, mut moves) = (Vec::new(), HashSet::default(), 0);
         while let Some(mut way) = waiting.pop() {
-            if seen.len() > MOST_MOVES || way.response.outputs.len() > MOST_OUTPUTS {
+            moves += 1;
+            if moves > MOST_MOVES || way.response.outputs.len() > MOST_OUTPUTS {
                 return Ok(Vec::new());
             }
-            let has_rivals = !(waiting.is_empty() && done.is_empty() && way.is_over && way.took.len() < 16);
-            let last = way.took.last().copied();
-            if has_rivals
-                && !seen.insert((
-                    self.likeness(&way.place),
-                    way.response.clone(),
-                    way.left,
-                    way.is_over,
-                    last,
-                ))
-            {
+            let has_rivals = !(waiting.is_empty() && done.is_empty());
+            let key =
+                || (self.likeness(&way.place), way.response.clone(), way.left, way.is_over, way.took.clone());
+            if has_rivals && !seen.insert(key()) {
                 continue;
             }
+            // A long response is handed on to the next move, and not copied for it.
+            let (earlier, first_new) = (std::mem::take(&mut way.response.outputs), waiting.len());
             let (clocks, heartbeats) = (&way.place.clocks, freedom.heartbeats(space.node(&way.place.state)));
             let rest = self.stepper.own_moves(&way.place.state, |it| match it.label.trigger {
                 Some(Trigger::When) => waiting.extend(way.after(it, space, freedom)),
@@ -153,14 +175,17 @@ impl<'s> Ways<'s> {
             }
             self.stepper.faults.clear();
             let last_stretch = way.left.and_then(|left| clocks.before_all(left, heartbeats));
-            match last_stretch.map(|length| length.map(|it| it.max(Nanos::ZERO))) {
-                _ if rest.is_urgent => {}
-                Some(length) => {
-                    way.place.clocks.pass(length, heartbeats);
-                    done.push(way.later(length));
-                }
-                None if way.is_over => done.push(way),
-                None => {}
+            let last_stretch = last_stretch.map(|length| length.map(|it| it.max(Nanos::ZERO)));
+            last_stretch.into_iter().for_each(|length| way.place.clocks.pass(length, heartbeats));
+            let ends_here = !rest.is_urgent && (way.is_over || last_stretch.is_some());
+            let ended = ends_here.then(|| way.later(last_stretch.unwrap_or_default()));
+            let first_done = done.len();
+            done.extend(ended);
+            let heirs = waiting.len() - first_new + usize::from(ends_here);
+            let all = waiting[first_new..].iter_mut().chain(&mut done[first_done..]);
+            for (heir, mut outputs) in all.zip(std::iter::repeat_n(earlier, heirs)) {
+                outputs.append(&mut heir.response.outputs);
+                heir.response.outputs = outputs;
             }
         }
         Ok(done)
@@ -184,7 +209,7 @@ impl Way {
         let node = if self.place.state.is_empty() { step.node } else { space.node(&self.place.state) };
         way.place.clocks.follow(label, freedom.heartbeats(node));
         way.place.state = step.target.to_vec();
-        way.took.extend(label.handlers());
+        way.took.extend(label.handlers().filter(|it| !self.took.contains(it)));
         way.has_ended |= label.outcome().is_some();
         let heard = label.outputs.iter().filter(|it| !model.output(it.id).ignored);
         let deadlines = heard.clone().map(|it| it.within.max);

@@ -19,6 +19,9 @@ pub enum Format {
     Json,
     /// One test a line, its inputs separated by tabs
     Lines,
+    /// A TTCN-3 module. With `-o`, the files that Eclipse Titan needs besides are written beside it
+    #[value(name = "ttcn3", alias = "ttcn", alias = "ttcn-3")]
+    Ttcn3,
 }
 
 /// Call [`Self::head`], then [`Self::test`] for each, then [`Self::end`].
@@ -43,6 +46,7 @@ impl Format {
         match self {
             Self::Suite => Box::new(Text { out, checksum: crc32fast::Hasher::new(), text: String::new() }),
             Self::Json => Box::new(Json { model, out, separator: "" }),
+            Self::Ttcn3 => Box::new(super::ttcn::Module::new(graph, out)),
             Self::Lines => Box::new(Lines { model, out }),
         }
     }

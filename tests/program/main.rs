@@ -19,6 +19,7 @@ mod rig;
 mod serial;
 #[cfg(target_os = "linux")]
 mod step;
+mod suites;
 mod tcp;
 mod tftp;
 mod threads;

@@ -138,7 +138,7 @@ impl Till {
         Self::with(host, Settings { fault, timeout_ns: 3_600_000_000_000, ..Settings::DEFAULT })
     }
 
-    fn with(host: &str, settings: Settings) -> Self {
+    pub fn with(host: &str, settings: Settings) -> Self {
         let socket = UdpSocket::bind((host, 0)).unwrap();
         socket.set_read_timeout(Some(Duration::from_millis(1))).unwrap();
         let till = Self { port: socket.local_addr().unwrap().port(), has_heard: Arc::default() };

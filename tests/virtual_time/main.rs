@@ -31,6 +31,7 @@ mod step;
 mod strategy;
 mod stress;
 mod suites;
+mod tasks;
 mod till;
 mod traces;
 mod tune;

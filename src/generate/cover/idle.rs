@@ -24,8 +24,11 @@ struct Shape {
 pub struct IdleEdge {
     pub entry: Pc,
     shape: usize,
-    /// The largest expressions that read variables and nothing else.
+    /// The largest expressions that read variables and nothing else. Those that only guards read come last.
     terms: Vec<Expr>,
+    guard_terms: usize,
+    /// How many values the input has.
+    values: Value,
 }
 
 pub struct Idlers<'g> {
@@ -69,7 +72,7 @@ impl<'g> Idlers<'g> {
             return None;
         };
         let sizes = graph.model.input(input).scalars.iter().map(|ty| ty.range().size());
-        (sizes.fold(1, Value::saturating_mul) > FEW_VALUES).then_some(())?;
+        let values = Some(sizes.fold(1, Value::saturating_mul)).filter(|&it| it > FEW_VALUES)?;
         let mut places: Vec<Pc> = graph.places_from(edge.entry).collect();
         places.sort_unstable();
         let (mut read, relative) = (Vec::new(), |pc: &Pc| Pc(pc.0.wrapping_sub(edge.entry.0)));
@@ -102,8 +105,9 @@ impl<'g> Idlers<'g> {
             });
         }
         let mut terms = Vec::new();
-        let all = edges.iter().map(|it| &it.guard).chain(read).chain(watched.iter().copied());
-        all.for_each(|expr| collect_terms(expr, variables.len(), &mut terms));
+        read.iter().chain(watched).for_each(|expr| collect_terms(expr, variables.len(), &mut terms));
+        let own_terms = terms.len();
+        edges.iter().for_each(|edge| collect_terms(&edge.guard, variables.len(), &mut terms));
         // Bytes count as their length, which does not tell classes apart.
         (!terms.iter().any(|term| term.reads(&|reg| variables[reg.index()].is_bytes()))).then_some(())?;
         let shape =
@@ -113,7 +117,13 @@ impl<'g> Idlers<'g> {
             shapes.push(shape);
             shapes.len() - 1
         });
-        Some(IdleEdge { entry: edge.entry, shape: number, terms })
+        Some(IdleEdge {
+            entry: edge.entry,
+            shape: number,
+            guard_terms: terms.len() - own_terms,
+            terms,
+            values,
+        })
     }
 }
 
@@ -125,11 +135,27 @@ fn collect_terms(expr: &Expr, variables: usize, terms: &mut Vec<Expr>) {
     }
 }
 
+/// States in which an idle edge performs the same tasks.
+pub struct Class {
+    pub key: Task,
+    pub entry: Pc,
+    pub guard_terms: usize,
+    pub values: Value,
+}
+
+impl Class {
+    /// The classes of one family give each value of the input the same tasks, and differ only in which they take.
+    pub fn family(&self) -> Task {
+        Task::from_slice(&self.key[..self.key.len() - self.guard_terms])
+    }
+}
+
 impl IdleEdge {
     /// `rest` is what else sets the state apart.
-    pub fn class(&self, variables: &mut Store, rest: [u32; 2]) -> Task {
+    pub fn class(&self, variables: &mut Store, rest: [u32; 2]) -> Class {
         let mut evaluator = Evaluator::new(variables);
         let first = (self.shape as Value) << 64 | Value::from(rest[0]) << 32 | Value::from(rest[1]);
-        std::iter::once(first).chain(self.terms.iter().map(|term| evaluator.value(term))).collect()
+        let key = std::iter::once(first).chain(self.terms.iter().map(|term| evaluator.value(term))).collect();
+        Class { key, entry: self.entry, guard_terms: self.guard_terms, values: self.values }
     }
 }

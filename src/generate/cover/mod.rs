@@ -66,7 +66,7 @@ pub struct Options {
     /// Write a test as soon as its task is found
     #[arg(long)]
     pub on_the_fly: bool,
-    /// Stop the search at so many states [default: 5000000 for a directive, else 200000]
+    /// Stop the search at so many states [default: 5000000 for a directive, else until no more is found]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=1_000_000_000))]
     pub max_states: Option<u32>,
 }
@@ -164,6 +164,7 @@ fn generate<'g>(
             is_shortest: options.shortest || !is_directive,
             most_states,
             most_inputs: lengths.1,
+            is_impatient: !is_directive && options.max_states.is_none(),
             task_count: (is_handlers && starts.is_none()).then(|| wanted_handlers(model).count()),
         };
         let order = options.order.unwrap_or(if is_directive { Order::Breadth } else { Order::Coverage });
@@ -211,7 +212,7 @@ fn remarks(search: &Search<'_>, composer: &Composer<'_>) -> Vec<String> {
         vec![format!("{subject}: tests for {} of {tasks}, found in {states}", thousands(covered as u64))];
     let is_directive = matches!(composer.goal, Goal::Cover(_));
     let limits = [
-        (!search.is_complete, "the search stopped at `--max-states`, so more tasks may be reachable"),
+        (!search.is_complete, "the search was cut off, so a larger `--max-states` may find more tasks"),
         (
             is_directive && !search.rules.stepper.is_exact,
             "wide fields were sampled, so more tasks may be reachable",

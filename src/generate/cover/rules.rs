@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::draw::Drawer;
-use super::idle::Idlers;
+use super::idle::{Class, Idlers};
 use crate::explorer::Edge;
 use crate::model::{
     Cover, Event, Fault, InputId, Model, Path, Pc, Situation, StateId, Store, TimerId, TransitionId, Trigger,
@@ -32,6 +32,8 @@ pub enum Goal<'m> {
 pub const BEFORE: Value = 0;
 pub const EXPIRY: Value = 1;
 pub const AFTER: Value = 2;
+
+const SHORTEST_WAIT: Nanos = Nanos::millis(20);
 
 /// What a test has done so far, as far as that matters later.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -200,14 +202,11 @@ impl<'s> Rules<'s> {
     }
 
     /// Each idle edge of a state, with the class that the state is in for it.
-    pub fn idle_edges(&mut self, row: &[u64], mut visit: impl FnMut(Task, Pc)) {
+    pub fn idle_edges(&mut self, row: &[u64], mut visit: impl FnMut(Class)) {
         let (referee, (state, mark)) = (&mut self.referee, split(row));
         for edge in self.idlers.of(referee.space.node(state)).iter() {
             referee.space.unpack(state, &mut referee.before.0);
-            visit(
-                edge.class(&mut referee.before.0, [mark as u32, referee.space.machine_state(state).0]),
-                edge.entry,
-            );
+            visit(edge.class(&mut referee.before.0, [mark as u32, referee.space.machine_state(state).0]));
         }
     }
 
@@ -277,17 +276,11 @@ impl<'s> Referee<'s> {
                 self.tasks.extend(handler.map(|it| task(EXPIRY, timer, it)));
             }
             (Goal::Timers, Some(Trigger::Input(_)), Some(handler)) => {
-                let timers =
-                    self.space.running(step.target).chain(old.clocks.timers(heartbeats).map(|it| it.0));
-                let mut next: SmallVec<[TimerId; 4]> = timers
-                    .filter(|&it| {
-                        old.clocks.is_next(it, heartbeats)
-                            && old.clocks.left(it).is_some_and(|left| left[0] > Nanos::ZERO)
-                    })
-                    .collect();
-                next.sort_unstable();
-                next.dedup();
-                self.tasks.extend(next.into_iter().map(|timer| task(BEFORE, timer, handler)));
+                // With little time left, no moment is sure to come before the expiry.
+                let has_time = |[least, most]: [Nanos; 2]| least * 2 > most || least > SHORTEST_WAIT;
+                let timers = old.clocks.timers(heartbeats).filter(|(_, left)| has_time(*left)).map(|it| it.0);
+                let next = timers.filter(|&timer| old.clocks.is_next(timer, heartbeats));
+                self.tasks.extend(next.map(|timer| task(BEFORE, timer, handler)));
                 self.tasks.extend(mark.expired.take().map(|timer| task(AFTER, timer, handler)));
             }
             _ => {}

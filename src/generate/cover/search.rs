@@ -1,19 +1,25 @@
 //! Finds the tasks of a goal, and for each the moves that represent it.
 
 use fastrand::Rng;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::compose::{Composer, Outcome};
+use super::idle::Class;
 use super::rules::{Choice, Rules, Successor, Task};
 use super::tree::{Hop, Index, ROOT, Tree};
 use crate::generate::{Error, Sink};
-use crate::model::Pc;
+use crate::model::{Store, Value};
 
 /// How many representatives are kept in reserve, for those from which no test can end.
 const SPARE: usize = 2;
 /// With every task found, a search goes on to this many states, to have a choice of representatives.
 const ENOUGH_STATES: usize = 2_000;
+/// An impatient search gives up after so many moves without a new task, or as many as it took to find the last.
+const PATIENCE: usize = 100_000;
 const MOVES_A_STATE: usize = 64;
+const CLASSES_A_FAMILY: usize = 64;
+/// An input with more values is sampled, and never takes all.
+const MOST_COUNTED: Value = 4096;
 
 #[derive(Clone, Copy)]
 pub struct Plan {
@@ -23,6 +29,8 @@ pub struct Plan {
     pub is_shortest: bool,
     pub most_states: usize,
     pub most_inputs: u32,
+    /// Whether the search gives up when it has long found no new task.
+    pub is_impatient: bool,
     /// How many tasks there can be, if that is known.
     pub task_count: Option<usize>,
 }
@@ -51,9 +59,17 @@ pub struct Search<'s> {
     /// Representatives to be tried at once, with the numbers of their tasks.
     urgent: Vec<(usize, Hop)>,
     row: Vec<u64>,
-    /// For each class of an idle edge: how many states are in it, and one of them. It is `None` once that is tried.
     classes: HashMap<Task, usize>,
-    members: Vec<(u64, Option<(Index, Pc)>)>,
+    members: Vec<Members>,
+    /// The values that an idle edge has been seen to take, while those are counted.
+    taken: Option<HashSet<Store>>,
+}
+
+struct Members {
+    class: Class,
+    count: u64,
+    /// A random one of its states, until that has been tried.
+    chosen: Option<Index>,
 }
 
 /// What a visit does with the representatives that it sees.
@@ -81,6 +97,7 @@ impl<'s> Search<'s> {
             row,
             classes,
             members,
+            taken: None,
         }
     }
 
@@ -88,13 +105,20 @@ impl<'s> Search<'s> {
         let Plan { per_task, is_on_the_fly, most_states, task_count, .. } = self.plan;
         let (pass, mut visited) =
             (if is_on_the_fly { Pass::Try(per_task) } else { Pass::Sample }, Vec::new());
-        let mut next = Some(ROOT);
+        let (mut next, mut found_at) = (Some(ROOT), 0);
         while let Some(state) = next {
-            if self.tree.len() > most_states || self.moves / MOVES_A_STATE > most_states {
-                self.is_complete = false;
+            let (known, is_stale) = (self.entries.len(), self.moves - found_at > PATIENCE.max(found_at));
+            if self.tree.len() > most_states
+                || self.moves / MOVES_A_STATE > most_states
+                || is_stale && self.plan.is_impatient
+            {
+                self.is_complete = Some(known) == task_count;
                 break;
             }
             self.visit(state, pass);
+            if self.entries.len() > known {
+                found_at = self.moves;
+            }
             visited.push(state);
             self.try_urgent(per_task, composer, out)?;
             let has_all = Some(self.entries.len()) == task_count && visited.len() > ENOUGH_STATES;
@@ -103,10 +127,7 @@ impl<'s> Search<'s> {
         if is_on_the_fly {
             return Ok(());
         }
-        for (state, entry) in std::mem::take(&mut self.members).into_iter().filter_map(|it| it.1) {
-            self.expand(state, Choice::Idle(entry), pass);
-        }
-        self.classes.clear();
+        self.sample_classes();
         let mut order: Vec<usize> = (0..self.entries.len()).collect();
         order.sort_by_key(|&number| &self.entries[number].task);
         for number in order {
@@ -129,30 +150,55 @@ impl<'s> Search<'s> {
 
     fn visit(&mut self, from: Index, pass: Pass) {
         self.expand(from, Choice::Changing, pass);
-        let mut idle = smallvec::SmallVec::<[(Task, Pc); 2]>::new();
+        let mut idle = smallvec::SmallVec::<[Class; 2]>::new();
         if from != ROOT {
-            self.rules.idle_edges(&self.row, |class, entry| idle.push((class, entry)));
+            self.rules.idle_edges(&self.row, |class| idle.push(class));
         }
-        for (class, entry) in idle {
-            let number = *self.classes.entry(class).or_insert_with(|| {
-                self.members.push((0, Some((from, entry))));
+        for class in idle {
+            let (entry, key) = (class.entry, class.key.clone());
+            let number = *self.classes.entry(key).or_insert_with(|| {
+                self.members.push(Members { class, count: 0, chosen: Some(from) });
                 self.members.len() - 1
             });
-            let (count, member) = &mut self.members[number];
-            *count += 1;
-            if pass == Pass::Sample && !self.plan.is_shortest && self.rng.u64(..*count) == 0 {
-                *member = Some((from, entry));
-            } else if pass != Pass::Sample && member.is_some() {
+            let members = &mut self.members[number];
+            members.count += 1;
+            if pass == Pass::Sample && !self.plan.is_shortest && self.rng.u64(..members.count) == 0 {
+                // The same code lies elsewhere in another node.
+                (members.chosen, members.class.entry) = (Some(from), entry);
+            } else if pass != Pass::Sample && members.chosen.is_some() {
                 // Another state of the class may give a test where this one gives none.
                 let before = self.urgent.len();
                 self.expand(from, Choice::Idle(entry), pass);
-                self.members[number].1.take_if(|_| self.urgent.len() == before);
+                self.members[number].chosen.take_if(|_| self.urgent.len() == before);
             }
         }
     }
 
+    /// Once a family's classes have taken every value between them, further ones can only add to the choice.
+    fn sample_classes(&mut self) {
+        let (mut all, mut families) =
+            (std::mem::take(&mut self.members), HashMap::<Task, (usize, HashSet<Store>)>::default());
+        if !self.plan.is_shortest {
+            self.rng.shuffle(&mut all);
+        }
+        for Members { class, chosen, .. } in all {
+            let (count, taken) = families.entry(class.family()).or_default();
+            let has_all = taken.len() as Value == class.values;
+            if let Some(state) =
+                chosen.filter(|_| !has_all || *count < CLASSES_A_FAMILY.max(self.plan.per_task * 4))
+            {
+                self.taken = (!has_all && class.guard_terms > 0 && class.values <= MOST_COUNTED)
+                    .then(|| std::mem::take(taken));
+                self.expand(state, Choice::Idle(class.entry), Pass::Sample);
+                self.taken.take().into_iter().for_each(|more| *taken = more);
+                *count += 1;
+            }
+        }
+        self.classes.clear();
+    }
+
     fn expand(&mut self, from: Index, choice: Choice, pass: Pass) {
-        let Self { rules, tree, entries, plan, numbers, rng, moves, urgent, row, .. } = self;
+        let Self { rules, tree, entries, plan, numbers, rng, moves, urgent, row, taken, .. } = self;
         if from != ROOT {
             tree.row(from).clone_into(row);
         }
@@ -162,6 +208,12 @@ impl<'s> Search<'s> {
                 return;
             }
             *moves += 1;
+            if let (Some(taken), Some(label)) =
+                (&mut *taken, next.label.filter(|it| !it.fields.values.is_empty()))
+                && !taken.contains(&label.fields)
+            {
+                taken.insert(label.fields.clone());
+            }
             let (known, mut found) = (entries.len(), smallvec::SmallVec::<[usize; 4]>::new());
             for task in next.tasks {
                 found.push(numbers.get(task).copied().unwrap_or_else(|| {

@@ -296,11 +296,15 @@ impl Player<'_, '_> {
         }
     }
 
-    /// Under a key that has been given up, an output still fails. Without a key, it has to be waited for.
+    /// Under a key that has been given up, an output still fails. Without a key, it has to be waited for, or to
+    /// come in the next test.
     #[inline]
     fn linger(&mut self, id: SessionId, helm: &Helm<'_, '_>) {
         let (driver, now) = (helm.driver(), helm.driver().now());
         let Some(set) = driver.state_set(id) else { return };
+        if helm.resets_at_once(id) && self.book.has_more() {
+            return self.conclude(id);
+        }
         let (node, left) = (self.graph.node(set.configs()[0].node), set.outlook().deadline - now);
         let length =
             if left < LONGEST_LINGER { left.max(Nanos::ZERO) + node.patience } else { node.quiescence };
