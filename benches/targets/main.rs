@@ -17,6 +17,7 @@ mod jobs;
 mod judge;
 mod layouts;
 mod links;
+mod observers;
 #[path = "../../tests/virtual_time/ordeal.rs"]
 mod ordeal;
 mod program;
@@ -73,6 +74,7 @@ const SECTIONS: &[Section] = &[
     ("campaign", "the tolling study's 156 runs on the hand-written box", campaign::measure),
     ("import", "loading and comparing large DOT and .aut models", import::measure),
     ("exec", "a suite from a directive, a suite as lines, and `exec` beside `run`", exec::measure),
+    ("observers", "inputs to a violation, the cost of a property, and covers on the fly", observers::measure),
     ("report", "the page of a run of 100 million steps", report::measure),
 ];
 

@@ -47,7 +47,7 @@ impl Driver<'_> {
                 return self.excuse(id, Cause::Lossy);
             }
             self.listen_on(id, mismatch, None);
-            if !self.settings.lossy && !self.tries_for_answer() {
+            if !self.settings.lossy && !self.tries_for_answer(id) {
                 self.on_failure();
             }
             return;
@@ -112,8 +112,8 @@ impl Driver<'_> {
             let kind = if is_missing { Kind::Missing } else { Kind::Late };
             return self.fail_session(id, kind, report, mismatch, Some(window));
         }
-        if self.tries_for_answer() {
-            return self.excuse(id, Cause::Unheard);
+        if self.tries_for_answer(id) {
+            return self.give_up_unheard(id);
         }
         if self.tally.outputs == 0
             && !self.links.kind.confirms_inputs

@@ -13,18 +13,19 @@ use crate::model::{Store, Value};
 use crate::steer::{BRINK, Budget, Goal, Key, Listing, Plan, Route, Routes, Search};
 use crate::time::{Nanos, Time};
 
-/// Properties get one input in this many, once each of their routes has had its first tries.
+/// Properties get one input in this many, once each of their routes has had its first tries. A brink has one.
 const SHARE: u64 = 4;
-const FIRST_TRIES_OF_VIOLATION: u32 = 8;
+const FIRST_TRIES: u32 = 8;
 /// How often a task is tried from wherever a session is, and how often anything is tried before it is given up.
 const TRIES_NEARBY: u32 = 4;
 const MOST_TRIES: u32 = 1000;
 /// How often one try may be planned anew, after the device has gone another way, without coming nearer.
 const MOST_DETOURS: u32 = 12;
-/// A search within the loop, for a property and for a wish. The first takes less than a pause.
-const MOVES: [usize; 2] = [400, 4000];
+/// A search within the loop holds up all sessions, so it is brief where there is another way.
+const BRIEF: usize = 300;
+const THOROUGH: usize = 4000;
 /// How long searches rest for each move that they have made, unless they are needed. A move takes about 1 us.
-const REST_A_MOVE: Nanos = Nanos::micros(50);
+const REST_A_MOVE: Nanos = Nanos::micros(20);
 /// While sessions begin this often, properties need no searches.
 const OFTEN: Nanos = Nanos::millis(100);
 
@@ -48,6 +49,8 @@ pub struct Guide<'g> {
     pub routes: &'g Routes,
     pub pursuits: Vec<Pursuit>,
     pub steered_inputs: u64,
+    /// When a session was first given up because the device had never been heard.
+    pub unheard_since: Time,
     /// The routes that are still worth taking, the next one first, each with its plan once that has been made.
     open: VecDeque<(Route, Option<Rc<Plan>>)>,
     tries: HashMap<Target, u32>,
@@ -75,7 +78,7 @@ impl Guide<'_> {
     /// Whether a route of a property has yet to have its first tries.
     fn is_urgent(&self, route: Route) -> bool {
         let key = self.routes.key(route);
-        self.tries_of(route.quest, key) < if key[0] == BRINK { 1 } else { FIRST_TRIES_OF_VIOLATION }
+        self.tries_of(route.quest, key) < if key[0] == BRINK { 1 } else { FIRST_TRIES }
     }
 
     fn begin(&mut self, id: SessionId, target: Target, plan: Rc<Plan>) {
@@ -86,6 +89,14 @@ impl Guide<'_> {
         pursuit.values.values.resize(pursuit.values.values.len().max(plan.unknowns), 0);
         (pursuit.target, pursuit.plan, pursuit.step, pursuit.waits_until) =
             (Some(target), Some(plan), 0, None);
+    }
+
+    /// A session has been given up since the device was never heard. Once it is, the violations come first again.
+    pub fn note_unheard(&mut self, now: Time) {
+        self.unheard_since = self.unheard_since.min(now);
+        if self.routes.wishes.is_empty() {
+            self.open.make_contiguous().sort_by_key(|(route, _)| self.routes.key(*route)[0] == BRINK);
+        }
     }
 
     fn count_try(&mut self, id: SessionId, target: Target) {
@@ -108,6 +119,7 @@ impl<'g> Driver<'g> {
             routes,
             pursuits: self.sessions.iter().map(|_| Pursuit::default()).collect(),
             steered_inputs: 0,
+            unheard_since: Time::NEVER,
             open: routes.all.iter().map(|&route| (route, None)).collect(),
             tries: HashMap::default(),
             last_route_at: Time::LONG_AGO,
@@ -123,7 +135,8 @@ impl<'g> Driver<'g> {
             && guide.pursuits[id as usize].detours < MOST_DETOURS
         {
             guide.pursuits[id as usize].detours += 1;
-            if self.search(guide, id, target.0, &|key| *key == target.1[..]).is_some() {
+            let moves = if guide.tries_of(target.0, &target.1) <= FIRST_TRIES { THOROUGH } else { BRIEF };
+            if self.search(guide, id, target.0, moves, &|key| *key == target.1[..]).is_some() {
                 return Counsel::Follow;
             }
         }
@@ -132,7 +145,9 @@ impl<'g> Driver<'g> {
             return Counsel::Follow;
         }
         match guide.routes.answer.filter(|_| self.lacks_answer(guide)) {
-            Some(answer) if self.search(guide, id, answer.quest, &|_| true).is_some() => Counsel::Follow,
+            Some(answer) if self.search(guide, id, answer.quest, THOROUGH, &|_| true).is_some() => {
+                Counsel::Follow
+            }
             Some(_) => Counsel::Restart,
             None if guide.routes.wishes.is_empty() => self.counsel_for_properties(guide, id, is_at_start),
             None => self.counsel_for_wishes(guide, id),
@@ -204,7 +219,7 @@ impl<'g> Driver<'g> {
         if !is_pressing && (self.now < guide.next_search_at || self.now - OFTEN < guide.last_route_at) {
             return Counsel::Free;
         }
-        if self.search(guide, id, route.quest, &|found| *found == key[..]).is_none() {
+        if self.search(guide, id, route.quest, BRIEF, &|found| *found == key[..]).is_none() {
             if is_urgent && self.can_restart() {
                 return Counsel::Restart;
             }
@@ -217,9 +232,11 @@ impl<'g> Driver<'g> {
 
     fn counsel_for_wishes(&mut self, guide: &mut Guide<'g>, id: SessionId) -> Counsel {
         let can_take_route = self.next_route(guide).is_some() && self.can_restart();
-        if !can_take_route && self.now < guide.next_search_at {
-            return Counsel::Free;
+        let otherwise = if can_take_route { Counsel::Restart } else { Counsel::Free };
+        if self.now < guide.next_search_at && (!can_take_route || self.restarts_quickly()) {
+            return otherwise;
         }
+        let moves = if can_take_route && self.restarts_quickly() { BRIEF } else { THOROUGH };
         let most_tries = if can_take_route { TRIES_NEARBY } else { MOST_TRIES };
         // Of two quests for one goal, the first keeps from violations, and only that is searched again.
         let quests = &guide.routes.quests;
@@ -231,16 +248,22 @@ impl<'g> Driver<'g> {
             };
             let tries = std::mem::take(&mut guide.tries);
             let is_fresh = |key: &[Value]| tries.get(&(quest, key.into())).is_none_or(|&it| it < most_tries);
-            let found = is_open.then(|| self.search(guide, id, quest, &is_fresh)).flatten();
+            let found = is_open.then(|| self.search(guide, id, quest, moves, &is_fresh)).flatten();
             guide.tries = tries;
             if let Some(key) = found {
                 guide.count_try(id, (quest, key));
                 self.tally.findings.count_try(guide.goal(quest));
-                guide.next_search_at = self.now;
+                if !self.restarts_quickly() {
+                    guide.next_search_at = self.now;
+                }
                 return Counsel::Follow;
             }
         }
-        if can_take_route { Counsel::Restart } else { Counsel::Free }
+        otherwise
+    }
+
+    fn restarts_quickly(&self) -> bool {
+        self.graph.model.key.is_some() && self.can_restart()
     }
 
     fn has_covered(&self, cover: usize) -> bool {
@@ -254,10 +277,11 @@ impl<'g> Driver<'g> {
         guide: &mut Guide<'g>,
         id: SessionId,
         index: usize,
+        moves: usize,
         will_do: &dyn Fn(&[Value]) -> bool,
     ) -> Option<Key> {
         let (routes, config) = (guide.routes, &self.sessions[id as usize].set.configs()[0]);
-        let (quest, moves) = (&routes.quests[index], MOVES[usize::from(!routes.wishes.is_empty())]);
+        let quest = &routes.quests[index];
         let is_wanted = |key: &[Value]| self.is_wanted(guide, index, key) && will_do(key);
         let search = Search::new(
             self.graph,
@@ -266,7 +290,7 @@ impl<'g> Driver<'g> {
             &is_wanted,
         );
         let chart = search.of_config(config, &routes.wishes, self.now);
-        guide.next_search_at = self.now + REST_A_MOVE * (MOVES[0] + chart.moves) as i64;
+        guide.next_search_at = self.now + REST_A_MOVE * (BRIEF + chart.moves) as i64;
         let (key, _) = chart.finds.first()?;
         let plan = Some(chart.plan(0)).filter(|it| !it.steps.is_empty())?;
         guide.begin(id, (index, key.clone()), plan.into());

@@ -2,7 +2,7 @@
 
 use super::guide::{Counsel, Guide};
 use super::navigate::FEWEST_KEYS;
-use super::{Driver, Outlet, SessionId};
+use super::{Cause, Driver, Outlet, SessionId};
 use crate::judge::Config;
 use crate::model::{Conclusion, Event, Part, Store, TimerId};
 use crate::steer::{Action, BRINK, Goal, Lead, Step};
@@ -68,7 +68,7 @@ impl<'g> Driver<'g> {
                 match counsel {
                     Counsel::Follow if this.follow_plan(guide, id, outlet) => return true,
                     Counsel::Follow => guide.pursuits[id as usize].plan = None,
-                    Counsel::Restart => return this.start_afresh(id),
+                    Counsel::Restart => return this.start_afresh(id, outlet),
                     Counsel::Free => return false,
                 }
             }
@@ -170,24 +170,37 @@ impl<'g> Driver<'g> {
         }
     }
 
-    fn start_afresh(&mut self, id: SessionId) -> bool {
-        let restarts = self.can_restart() && self.sessions[id as usize].log.count > 0;
-        match restarts {
-            true if self.is_at_rest(id) => self.spend(id),
-            true => self.abandon(id),
-            false => {}
+    fn start_afresh(&mut self, id: SessionId, outlet: &mut impl Outlet) -> bool {
+        let (model, session) = (&self.graph.model, &self.sessions[id as usize]);
+        if !self.can_restart() || session.log.count == 0 {
+            return false;
         }
-        restarts
+        // A transaction that is left under its key would keep its place in the device.
+        if model.key.is_some() && model.reset.is_some() && session.is_open && !self.links.kind.is_own {
+            self.abandon(id);
+            self.send_reset(id, outlet);
+        } else if self.is_at_rest(id) {
+            self.spend(id);
+        } else {
+            self.abandon(id);
+        }
+        true
     }
 
     /// Whether a device that has never been heard gets another session before it counts as absent. The first was
     /// steered to where a faulty device may well be silent.
-    pub(super) fn tries_for_answer(&self) -> bool {
+    pub(super) fn tries_for_answer(&self, id: SessionId) -> bool {
         self.tally.outputs == 0
             && !self.links.kind.confirms_inputs
-            && self.guide.as_ref().is_some_and(|guide| guide.routes.answer.is_some())
+            && self.guide.as_ref().is_some_and(|guide| {
+                guide.routes.answer.is_some() && self.sessions[id as usize].active_at < guide.unheard_since
+            })
             && (self.can_restart() || self.links.kind.is_own)
-            && !self.course.has_tried_for(self.now, self.listen_on * 2)
+    }
+
+    pub(super) fn give_up_unheard(&mut self, id: SessionId) {
+        self.guide.iter_mut().for_each(|guide| guide.note_unheard(self.now));
+        self.excuse(id, Cause::Unheard);
     }
 
     /// Whether the inputs being put together would surely lead some configuration to something forbidden.

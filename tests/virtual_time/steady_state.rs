@@ -21,6 +21,27 @@ fn five_times_the_steps_take_hardly_more_allocations() {
 }
 
 #[test]
+fn observers_forbidden_paths_and_steering_take_none() {
+    let graph = model(
+        "key id: u32; input Ask(n: u32) = [1, id, n]; input Bye = [2, id];
+        output Answer(n: u32) = [3, id, n]; output Gone = [4, id];
+        machine M { state S { on Ask(n) { emit Answer(n); } on Bye { emit Gone; end; } } }
+        property Prompt { timer late = 40ms;
+            state Calm { on Ask(777) { start late; goto Owed; } }
+            state Owed { on Answer { stop late; goto Calm; } on late | Gone { violate; } } }
+        forbid on Ask(0) then Ask(1);",
+        &[],
+    );
+    let allocations = |steps| {
+        let options = deltick::jobs::Options { steps: Some(steps), ..options(4, ms(600_000), 1) };
+        let device = || direct(Player::new(&graph, Behaviour::default()));
+        allocation_counter::measure(|| assert_passes(&run(&graph, &options, device()))).count_total
+    };
+    let (short, long) = (allocations(4_000), allocations(20_000));
+    assert!(long < short + 40, "{short} allocations, then {long}");
+}
+
+#[test]
 fn lists_codes_and_macs_take_no_allocations_either() {
     let graph = model(
         r#"key (till: u8, number: u16);

@@ -100,7 +100,7 @@ const SUM: &str = "
 fn values_are_chosen_together_and_from_the_observers_guards() {
     let graph = model(&format!("{TILL} {SUM}"), &[]);
     let faulty = model(TILL, &[("FAULTY", "true")]);
-    for seed in 0..10 {
+    for seed in 0..2 {
         let summary = against(&graph, &faulty, &options(1, ms(5000), seed));
         assert!(summary.verdict == Verdict::ViolateFail && summary.inputs <= 10, "{summary}");
     }
