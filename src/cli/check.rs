@@ -1,5 +1,7 @@
 //! `deltick check`
 
+use std::mem::ManuallyDrop;
+
 use clap::Args;
 
 use super::args::{Allowance, ModelArgs};
@@ -19,5 +21,7 @@ pub struct CheckArgs {
 }
 
 pub fn check(args: &CheckArgs) -> Result<u8, Error> {
-    print(&Check::new(&args.model.load()?, args.allowance.latency), args.json).map(|()| 0)
+    // The process ends next, and freeing a large model piece by piece takes a tenth of the time.
+    let graph = ManuallyDrop::new(args.model.load()?);
+    print(&Check::new(&graph, args.allowance.latency), args.json).map(|()| 0)
 }

@@ -337,7 +337,7 @@ impl<'a> Expansion<'a> {
         let Delay { min, max } = self.default_delay(known.state);
         let within = match &emit.within {
             Some(bounds) => bounds.each_ref().map(|bound| self.fold(bound, known)),
-            None => [min, max].map(|bound| Expr::Const(bound.0.into())),
+            None => [Expr::Const(min.0.into()), Expr::Const(max.0.into())],
         };
         let rule = |rule: &FieldRule| match rule {
             FieldRule::Equal(value) => FieldRule::Equal(self.fold(value, known)),

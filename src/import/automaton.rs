@@ -155,7 +155,9 @@ impl Automaton {
         for state in ends.chain(&mut self.starts) {
             *state = if *state == start { 0 } else { *state + u32::from(*state < start) };
         }
-        self.arcs.sort_unstable_by_key(|arc| (arc.from, arc.cause, arc.span.start, arc.to, arc.output));
+        // Most files list their edges by source, which leaves the first sort nothing to do.
+        self.arcs.sort_by_key(|arc| arc.from);
+        self.arcs.chunk_by_mut(|a, b| a.from == b.from).for_each(|arcs| arcs.sort_by_key(|arc| arc.cause));
         self.warn_of_unreached_states();
         Ok(self)
     }

@@ -11,7 +11,7 @@ use crate::model::{
 
 /// The graph has a table with an entry for each state and input.
 const MOST_PAIRS: usize = 20_000_000;
-const RESET_WEIGHT: f64 = 0.005;
+const RESET_WEIGHT: f64 = 0.02;
 
 pub struct Builder {
     pub model: Model,
@@ -28,6 +28,7 @@ impl Builder {
         let reset_line = reading.reset.as_deref().map(|line| (line, Span::default()));
         let reset = reset_line.map(|_| InputId::new(automaton.inputs.count()));
         let imported = Imported {
+            is_system: automaton.is_system,
             states: automaton.states.len(),
             transitions: automaton.written_transitions,
             reset,

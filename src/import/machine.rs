@@ -12,6 +12,7 @@ pub fn model(automaton: &Automaton, reading: &Reading) -> Parsed<Model> {
     }
     automaton.timers.iter().for_each(|(name, span)| builder.add_timer(name, false, span));
     builder.model.machine.transitions.reserve(automaton.arcs.len());
+    builder.model.machine.code.reserve(2 * automaton.arcs.len() + 1);
     choice(&mut builder, &automaton.starts, &|builder, &start| {
         start_timers(builder, automaton, start, |_| true);
         builder.push(Op::Goto(start));

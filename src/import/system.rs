@@ -28,8 +28,10 @@ const LONGEST_RACE: usize = 128;
 const OUTPUT: u32 = 0;
 const SILENCE: u32 = 1;
 
+/// Silence is one of the observations of ioco, so the tester waits more often than in other models.
+const WAIT: f64 = 0.2;
 /// Inputs where an output may be on its way, and those among them that the output would leave unspecified.
-const TAGS: [(&str, f64); 2] = [("early", 0.005), ("race", 0.0)];
+const TAGS: [(&str, f64); 2] = [("early", 0.05), ("race", 0.0)];
 const EARLY: TagId = TagId(1);
 const RACE: TagId = TagId(2);
 
@@ -107,6 +109,7 @@ pub fn model(automaton: &Automaton, reading: &Reading) -> Parsed<Model> {
         has_split: false,
     };
     let at = automaton.states[0].span;
+    writer.builder.model.tags[TagId::WAIT.index()].weight = WAIT;
     writer.builder.model.tags.extend(TAGS.map(|(name, weight)| Tag { name: name.to_owned(), weight }));
     let target = writer.target(lts.starts.clone());
     writer.enter(Move { label: 0, target, span: at }, [false; 2], false)?;

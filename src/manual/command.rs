@@ -98,7 +98,7 @@ fn call(name: &str, arguments: Vec<String>) -> String {
 
 /// Gives the command, and its line with `_` for each secret.
 pub fn parse(model: &Model, line: &str) -> Result<(Command, String), String> {
-    let (word, rest) = first_word(line);
+    let (word, rest) = name_and_rest(model, line);
     let keyword = if find(model, word).is_some() { "" } else { &word.to_lowercase() };
     let command = match (keyword, rest) {
         ("send", _) if rest.parse::<usize>().is_err() => return request(model, rest),
@@ -123,7 +123,11 @@ pub fn parse(model: &Model, line: &str) -> Result<(Command, String), String> {
     Ok((command, line.to_owned()))
 }
 
-fn first_word(line: &str) -> (&str, &str) {
+/// An imported label can be any text.
+fn name_and_rest<'a>(model: &Model, line: &'a str) -> (&'a str, &'a str) {
+    if find(model, line).is_some() {
+        return (line, "");
+    }
     let (word, rest) =
         line.split_at(line.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(line.len()));
     (word, rest.trim())
@@ -134,7 +138,7 @@ fn find(model: &Model, name: &str) -> Option<Choice> {
 }
 
 fn request(model: &Model, text: &str) -> Result<(Command, String), String> {
-    let (name, rest) = first_word(text);
+    let (name, rest) = name_and_rest(model, text);
     let choice = find(model, name).ok_or_else(|| unknown(model, name))?;
     let (parameters, signature) = (choice.parameters(model), choice.signature(model));
     let arguments = match rest {

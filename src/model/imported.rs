@@ -7,6 +7,8 @@ use crate::time::Nanos;
 
 #[derive(Clone, Debug, Default)]
 pub struct Imported {
+    /// Whether it is a transition system, and no machine.
+    pub is_system: bool,
     /// As the file has them.
     pub states: usize,
     pub transitions: usize,

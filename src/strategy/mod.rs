@@ -26,6 +26,8 @@ use crate::time::{Nanos, Time};
 
 /// How often the tester goes out of its way for a handler that stays uncovered.
 const LEANS: u8 = 32;
+/// Silence is part of what a transition system specifies, so it is observed this often in each state at rest.
+const LISTENS: u8 = 2;
 /// How often an alternative is drawn by weight before all are tried in turn.
 const DRAWS: usize = 4;
 
@@ -94,12 +96,15 @@ pub struct Strategy<'g> {
     leans_left: Vec<u8>,
     /// For each node, whether it may still offer something uncovered.
     is_promising: Vec<bool>,
+    /// For each node of a transition system, how often the tester is still to listen there before it sends.
+    listens_left: Vec<u8>,
     scratch: Store,
 }
 
 impl<'g> Strategy<'g> {
     pub fn new(graph: &'g Graph, menus: &'g Menus) -> Self {
         let transitions = graph.model.machine.transitions.len();
+        let is_system = graph.model.imported.as_ref().is_some_and(|it| it.is_system);
         Self {
             graph,
             menus,
@@ -107,6 +112,7 @@ impl<'g> Strategy<'g> {
             coverage: vec![0; transitions],
             leans_left: vec![LEANS; transitions],
             is_promising: vec![true; graph.nodes.len()],
+            listens_left: vec![LISTENS; if is_system { graph.nodes.len() } else { 0 }],
             scratch: menus.scratch(),
         }
     }
@@ -129,6 +135,10 @@ impl<'g> Strategy<'g> {
             return None;
         }
         let has_timer = config.next_expiry().earliest != Time::NEVER;
+        if let Some(left @ 1..) = self.listens_left.get_mut(config.node.index()).filter(|_| !has_timer) {
+            *left -= 1;
+            return Some(self.silence(config, moment.now)).filter(|wait| wait.until < moment.horizon);
+        }
         if !has_timer && !moment.silence_is_due {
             return None;
         }

@@ -78,15 +78,25 @@ impl System {
         }
     }
 
-    /// The length of a shortest trace after which this can show what `specification` cannot.
-    pub fn shortest_difference(&self, specification: &Self, relation: Relation) -> Option<usize> {
+    /// The length of a shortest trace after which this can show what `specification` cannot. With
+    /// `only_at_rest`, each input follows a silence.
+    pub fn shortest_difference(
+        &self,
+        specification: &Self,
+        relation: Relation,
+        only_at_rest: bool,
+    ) -> Option<usize> {
         let (ours, theirs) = (self.input_enabled(), specification);
         let start = (ours.closure([0].into()), theirs.closure([0].into()));
         let (mut seen, mut waiting) = (BTreeSet::from([start.clone()]), VecDeque::from([(start, 0)]));
         while let Some(((our_set, their_set), length)) = waiting.pop_front() {
             for label in [&OUTPUTS[..], &["delta"], &INPUTS].concat() {
-                let (next, is_input) =
-                    ((ours.after(&our_set, label), theirs.after(&their_set, label)), INPUTS.contains(&label));
+                let is_input = INPUTS.contains(&label);
+                let after = |it: &Self, set: &Set| match is_input && only_at_rest {
+                    true => it.after(&it.after(set, "delta"), label),
+                    false => it.after(set, label),
+                };
+                let next = (after(&ours, &our_set), after(theirs, &their_set));
                 if !is_input && !next.0.is_empty() && next.1.is_empty() {
                     return Some(length);
                 }

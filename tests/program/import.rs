@@ -1,6 +1,6 @@
 //! Every command on DOT and `.aut` models.
 
-use crate::rig::{Process, deltick, outcome};
+use crate::rig::{Outcome, Process, deltick, outcome};
 
 const GATE: &str = "digraph {\n shut -> open [label=\"coin (1€) / click\"]\n shut -> shut [label=\"push / locked\"]\n \
                     open -> shut [label=\"push / whirr\"]\n open -> open [label=\"coin (1€) / refund\"]\n}";
@@ -35,7 +35,21 @@ fn a_failure_is_found_replayed_shrunk_judged_and_reported_without_the_file() {
     outcome(&format!("judge {trace} --model {at}/faulty.dot")).passes();
     outcome(&format!("replay {trace} {bad}")).fails("unexpected");
     outcome(&format!("replay {trace} {good}")).passes();
+    outcome(&format!("shrink {trace} {bad}")).expect(0, "to 2 inputs");
     outcome(&format!("report {at}/out")).expect(0, "report.html");
+}
+
+#[test]
+fn labels_can_be_typed_at_the_prompt_and_used_in_a_campaign() {
+    let (_folder, at) = gates();
+    std::fs::write(format!("{at}/script"), "coin (1€)\nsend coin (1€)\npush\n").unwrap();
+    let script = std::fs::File::open(format!("{at}/script")).unwrap();
+    let stepped = deltick(&format!("step {at}/gate.dot")).stdin(script).output().unwrap();
+    Outcome::from(stepped).expect(0, "heard refund").expect(0, "heard whirr");
+    let campaign =
+        "model = 'gate.dot'\nreset = 'RESET'\nsilent = 'refund'\nvirtual = true\nsteps = 100\nseed = [1, 2]";
+    std::fs::write(format!("{at}/both.toml"), campaign).unwrap();
+    outcome(&format!("campaign {at}/both.toml --out {at}/out")).expect(0, "pass 2");
 }
 
 #[test]

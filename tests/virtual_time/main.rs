@@ -8,6 +8,7 @@ mod direct;
 mod elapsed;
 mod false_alarms;
 mod gateway;
+mod ioco;
 mod latency;
 mod machines;
 mod mutants;
@@ -21,6 +22,8 @@ mod secrets;
 #[path = "../common/shaped.rs"]
 mod shaped;
 mod shapes;
+#[path = "../common/shared.rs"]
+mod shared;
 mod shelf;
 mod shrinking;
 mod soak;
@@ -32,6 +35,8 @@ mod strategy;
 mod stress;
 mod suites;
 mod tasks;
+#[path = "../common/systems.rs"]
+mod systems;
 mod till;
 mod traces;
 mod tune;

@@ -111,7 +111,13 @@ pub fn drawing(text: &str) -> Parsed<Drawing<'_>> {
         token,
         span,
         previous: span,
-        drawing: Drawing::default(),
+        // Growing step by step would copy a large graph several times.
+        drawing: Drawing {
+            edges: Vec::with_capacity(
+                memchr::memmem::find_iter(text.as_bytes(), b"->").count().min(MOST_TRANSITIONS),
+            ),
+            ..Drawing::default()
+        },
         numbers: HashMap::default(),
         defaults: Defaults::default(),
         open: Vec::new(),
@@ -281,8 +287,9 @@ impl<'a> Parser<'a> {
 
     fn node(&mut self, name: Cow<'a, str>) -> Parsed<u32> {
         let next = self.drawing.nodes.len() as u32;
-        let number = *self.numbers.entry(name.clone()).or_insert(next);
+        let number = self.numbers.get(&name).copied().unwrap_or(next);
         if number == next {
+            self.numbers.insert(name.clone(), next);
             if self.drawing.nodes.len() > MOST_STATES {
                 return Err(over_limit(self.previous, MOST_STATES, "states"));
             }

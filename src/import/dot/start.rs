@@ -31,7 +31,8 @@ pub fn states<'d, 'a>(drawing: &'d Drawing<'a>) -> Parsed<(Automaton, Vec<&'d No
     // Invisible edges are there only to place nodes.
     let counts =
         |it: &&Edge<'a>| !is_invisible(&it.attributes) || is_named_start(&drawing.nodes[it.from as usize]);
-    let mut links: Vec<Link<'a>> = drawing.edges.iter().filter(counts).map(link).collect();
+    let mut links = Vec::with_capacity(drawing.edges.len());
+    links.extend(drawing.edges.iter().filter(counts).map(link));
     let (mut automaton, mut nodes) = (Automaton::default(), Vec::new());
     let mut numbers = Vec::new();
     for (node, is_state) in drawing.nodes.iter().zip(which_are_states(drawing, &links)) {
@@ -54,6 +55,7 @@ pub fn states<'d, 'a>(drawing: &'d Drawing<'a>) -> Parsed<(Automaton, Vec<&'d No
         automaton.starts.push(marked_start(&nodes).or(links.first().map(|it| it.from)).unwrap_or(0));
     }
     automaton.written_transitions = links.len();
+    automaton.arcs.reserve(links.len());
     Ok((automaton, nodes, links))
 }
 

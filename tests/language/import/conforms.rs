@@ -16,7 +16,11 @@ fn it_agrees_with_the_definition_on_random_systems() {
         let ours = theirs.changed(rng);
         let differs = [Relation::Ioco, Relation::Uioco].map(|relation| {
             let found = compare(&ours.text(), &theirs.text(), relation).difference.map(|it| it.trace.len());
-            assert_eq!(found, ours.shortest_difference(&theirs, relation), "seed {seed}, {relation:?}");
+            assert_eq!(
+                found,
+                ours.shortest_difference(&theirs, relation, false),
+                "seed {seed}, {relation:?}"
+            );
             usize::from(found.is_some())
         });
         counts[differs[0] + differs[1]] += 1;
