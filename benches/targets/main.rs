@@ -18,6 +18,7 @@ mod judge;
 mod layouts;
 mod links;
 mod observers;
+mod machines;
 #[path = "../../tests/virtual_time/ordeal.rs"]
 mod ordeal;
 mod program;
@@ -71,6 +72,7 @@ const SECTIONS: &[Section] = &[
     ("record", "what recording costs, and how fast a record is judged", traces::record),
     ("shrink", "each deterministic fault is cut down to a few inputs", traces::shrink),
     ("suites", "complete suites of public models, beside the smallest of other tools", suites::measure),
+    ("machines", "suites for several machines, with their product and without it", machines::measure),
     ("campaign", "the tolling study's 156 runs on the hand-written box", campaign::measure),
     ("import", "loading and comparing large DOT and .aut models", import::measure),
     ("exec", "a suite from a directive, a suite as lines, and `exec` beside `run`", exec::measure),

@@ -222,10 +222,10 @@ impl<'a> Site<'a> {
                 );
             }
         }
-        let within = emit
-            .within
-            .clone()
-            .or(model.machine.within.map(|it| [it.min, it.max].map(|it| Expr::Const(it.0.into()))));
+        let own = self.state.and_then(|state| model.machine.members.get(model.machine.member_of(state)));
+        let within = emit.within.clone().or(own
+            .map_or(model.machine.within, |it| it.within)
+            .map(|it| [it.min, it.max].map(|it| Expr::Const(it.0.into()))));
         if let Some(within) = within.filter(|_| model.imported.is_none()) {
             let late = Emit { within: Some(too_long(&within)), ..emit.clone() };
             self.replace(Kind::Timer, span, format!("sends {name} too late"), pc, with(late));

@@ -1,5 +1,6 @@
 //! The model language, from text to behaviour.
 
+mod case_studies;
 mod damage;
 mod data;
 mod diagnostics;

@@ -1,11 +1,13 @@
 //! Whole runs of models with several machines.
 
 use deltick::explorer::Graph;
-use deltick::jobs::Options;
+use deltick::generate::{self, Method};
+use deltick::jobs::{Control, Mutation, Options};
 use deltick::report::Summary;
 use deltick::sim::{Behaviour, Player};
 
 use crate::rig::*;
+use crate::suites::{assert_all_pass, by, exec, played};
 
 #[path = "../common/chain.rs"]
 mod chain;
@@ -91,4 +93,25 @@ fn a_weight_of_zero_keeps_an_input_from_every_machine_that_shares_it() {
     };
     assert_eq!(uncovered("1"), [""; 0]);
     assert_eq!(uncovered("0"), ["Fuse.Whole: on Put (model.tick:3)"]);
+}
+
+#[test]
+fn suites_of_paths_run_on_the_whole_device() {
+    let specs = [LIFT, include_str!("../../specs/pgm/element.tick"), &chain::chain(20)];
+    for graph in specs.map(|text| model(text, &[])) {
+        let suite = generate::suite(&graph, &by(Method::Communicating)).unwrap();
+        let done = exec(&graph, &suite, played(&graph));
+        assert_all_pass(&done);
+        assert_eq!(done.summary.coverage.uncovered, [""; 0], "{done}");
+    }
+}
+
+#[test]
+fn without_the_product_a_suite_catches_as_many_mutants_of_the_three_machines() {
+    let graph = built_in("three-machines", &[]);
+    let [product, parts] = [Method::Paths, Method::Communicating].map(|method| {
+        let suite = generate::suite(&graph, &by(method)).unwrap();
+        Mutation::new(&graph, &Options::default()).of_suite(&suite, &Control::default()).unwrap()
+    });
+    assert!(product.counts.caught > 20 && parts.counts.caught >= product.counts.caught, "{product}\n{parts}");
 }
