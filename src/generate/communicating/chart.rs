@@ -94,6 +94,14 @@ impl Chart {
         true
     }
 
+    pub fn has_at_most(&self, most: usize) -> bool {
+        let mut left = most + 1;
+        self.each_path(|_| {
+            left -= 1;
+            left > 0
+        })
+    }
+
     /// For each link, a shortest path that ends with it.
     pub fn each_link(&self, mut visit: impl FnMut(&[usize]) -> bool) -> bool {
         let mut arrivals = vec![None; self.states()];

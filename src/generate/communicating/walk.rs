@@ -13,6 +13,8 @@ use crate::space::{Label, Space, Table};
 
 /// How often a plan is made anew before a search takes over.
 const MOST_PLANS: usize = 32;
+/// A search remembers no more pairs of values than this.
+const MOST_PAIRS: usize = 2_000_000;
 
 /// A state of the session, by its number in the walker.
 pub type Spot = usize;
@@ -171,8 +173,6 @@ impl<'s> Walker<'s> {
         (0..).zip(all.map(|value| value as u32)).collect()
     }
 }
-
-const MOST_PAIRS: usize = 2_000_000;
 
 /// How many states a search may take up.
 #[derive(Clone, Copy, PartialEq, Eq)]
