@@ -134,6 +134,7 @@ impl<'s> Stepper<'s> {
                             (0..group.len()).filter(|&last| inputs.is_some_and(|it| it(&group[last])));
                         wanted.for_each(|last| self.offer(input, &group[..=last], visit));
                     }
+                    Trigger::Input(_) if !inputs.is_some_and(|is_wanted| group.iter().any(is_wanted)) => {}
                     Trigger::Timer(timer) if !space.is_running(state, timer) => {}
                     Trigger::When => {}
                     trigger => rest.has_may |= self.first_of(group, visit) && trigger == Trigger::May,
