@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use deltick::explorer::Graph;
 use deltick::generate::{self, Method, Request};
 use deltick::jobs::{Control, Mutation, Options};
 use deltick::suite::Suite;
@@ -12,16 +13,15 @@ use crate::table::{Table, Target, median_of_three};
 #[path = "../../tests/common/chain.rs"]
 mod chain;
 
-fn suite(graph: &deltick::explorer::Graph, method: Method) -> Suite {
+fn suite(graph: &Graph, method: Method) -> Suite {
     generate::suite(graph, &Request { method: Some(method), ..Request::default() }).unwrap()
 }
 
 pub fn measure(table: &mut Table) {
-    let (three, twenty) = (built_in("three-machines", &[]), model(&chain::chain(20), &[]));
-    for (name, graph, method) in [
-        ("three machines, by their product", &three, Method::Paths),
-        ("three machines, without it", &three, Method::Communicating),
-        ("a chain of 20, without it", &twenty, Method::Communicating),
+    let graph = &built_in("three-machines", &[]);
+    for (name, method) in [
+        ("three machines, by their product", Method::Paths),
+        ("three machines, without it", Method::Communicating),
     ] {
         let suite = suite(graph, method);
         let counts =

@@ -17,8 +17,8 @@ mod jobs;
 mod judge;
 mod layouts;
 mod links;
-mod observers;
 mod machines;
+mod observers;
 #[path = "../../tests/virtual_time/ordeal.rs"]
 mod ordeal;
 mod program;

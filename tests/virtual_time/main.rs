@@ -34,9 +34,9 @@ mod step;
 mod strategy;
 mod stress;
 mod suites;
-mod tasks;
 #[path = "../common/systems.rs"]
 mod systems;
+mod tasks;
 mod till;
 mod traces;
 mod tune;
