@@ -38,6 +38,7 @@ mod threads;
 #[path = "../../tests/virtual_time/till.rs"]
 mod till;
 mod traces;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -77,6 +78,9 @@ const SECTIONS: &[Section] = &[
     ("import", "loading and comparing large DOT and .aut models", import::measure),
     ("exec", "a suite from a directive, a suite as lines, and `exec` beside `run`", exec::measure),
     ("observers", "inputs to a violation, the cost of a property, and covers on the fly", observers::measure),
+    ("verify", "verifying the models in specs/", verify::measure),
+    ("spin", "6,377,292 states, beside SPIN at its fastest", verify::beside_fastest_spin),
+    ("spin-small", "the same, beside SPIN at its smallest", verify::beside_smallest_spin),
     ("report", "the page of a run of 100 million steps", report::measure),
 ];
 

@@ -44,6 +44,20 @@ pub struct ModelArgs {
 }
 
 #[derive(Debug, Args)]
+pub struct Trespass {
+    /// Go on judging in the places that the model's `forbid` keeps a tester out of
+    #[arg(long)]
+    ignore_forbid: bool,
+}
+
+impl Trespass {
+    pub fn applied_to(&self, mut graph: Graph) -> Graph {
+        graph.model.directives.forbidden.retain(|_| !self.ignore_forbid);
+        graph
+    }
+}
+
+#[derive(Debug, Args)]
 pub struct Allowance {
     /// How long a message may take on a direct link, each way
     #[arg(long, value_name = "TIME", value_parser = lang::duration, default_value_t = jobs::Options::default().allowance)]

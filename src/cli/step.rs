@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use clap::Args;
 
-use super::args::{Allowance, ModelArgs};
+use super::args::{Allowance, ModelArgs, Trespass};
 use super::console::{Script, Terminal};
 use super::output::{failed_to, tell};
 use super::run::{cannot_write, publish};
@@ -27,6 +27,8 @@ pub struct StepArgs {
     model: ModelArgs,
     #[command(flatten)]
     allowance: Allowance,
+    #[command(flatten)]
+    trespass: Trespass,
     /// Repeat the values that the tester, and the model alone, have picked
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
@@ -51,7 +53,7 @@ pub struct StepArgs {
 }
 
 pub fn step(args: StepArgs) -> Result<u8, Error> {
-    let (graph, is_alone) = (args.model.load()?, args.to.is_empty());
+    let (graph, is_alone) = (args.trespass.applied_to(args.model.load()?), args.to.is_empty());
     args.out.iter().try_for_each(|folder| std::fs::create_dir_all(folder).map_err(cannot_write(folder)))?;
     let archive = Arc::new(Archive::new(args.out.clone(), args.record));
     let options = Options {

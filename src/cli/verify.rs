@@ -12,7 +12,7 @@ use super::run::cannot_write;
 use super::watch::watched_quietly;
 use crate::explorer::Graph;
 use crate::jobs::{Error, witness};
-use crate::model::{Model, did_you_mean};
+use crate::model::{Model, Op, did_you_mean};
 use crate::report::{TraceReport, Verification, thousands};
 use crate::time::Nanos;
 use crate::trace::{SIMULATOR, replay_command};
@@ -167,9 +167,17 @@ impl VerifyArgs {
     /// A file that cannot be written changes no answer.
     fn write_refutation(&self, graph: &Graph, found: &Witness, stem: &Path, trace: &mut TraceReport) {
         let (script, file) = (stem.with_extension("step"), stem.with_extension("trace"));
+        let flag = if graph.model.directives.forbidden.is_empty() { "" } else { " --ignore-forbid" };
+        if graph.nodes.iter().any(|it| it.has_may)
+            || graph.code.iter().any(|op| matches!(op, Op::Either { .. }))
+        {
+            trace.notes.push("Where the device has a choice, a simulator may go another way.".to_owned());
+        }
         match std::fs::write(&script, witness::script(&graph.model, found)) {
             Ok(()) => {
-                trace.notes.push(format!("Step through it: {}", self.step_command(&graph.model, &script)));
+                trace
+                    .notes
+                    .push(format!("Step through it: {}", self.step_command(&graph.model, flag, &script)));
                 trace.script = Some(script);
             }
             Err(error) => trace.notes.push(cannot_write(&script)(error).to_string()),
@@ -180,7 +188,7 @@ impl VerifyArgs {
         match witness::write_trace(graph, found, &file) {
             Ok(()) => {
                 trace.notes.push(format!(
-                    "Send it again:   {}",
+                    "Send it again:   {}{flag}",
                     replay_command(&file, SIMULATOR, true, &graph.model.origin.withheld_constants)
                 ));
                 trace.file = Some(file);
@@ -189,7 +197,7 @@ impl VerifyArgs {
         }
     }
 
-    fn step_command(&self, model: &Model, script: &Path) -> String {
+    fn step_command(&self, model: &Model, flag: &str, script: &Path) -> String {
         let (spec, withheld) =
             (self.model.spec.to_string_lossy().into_owned(), &model.origin.withheld_constants);
         let value = |name: &String, value: &String| {
@@ -205,7 +213,7 @@ impl VerifyArgs {
         let words: Vec<String> = [spec].into_iter().chain(defines).chain(window).collect();
         let script = shlex::try_quote(&script.to_string_lossy()).unwrap_or_default().into_owned();
         format!(
-            "deltick step {} < {script}",
+            "deltick step {}{flag} < {script}",
             shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
         )
     }

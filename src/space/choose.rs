@@ -6,7 +6,7 @@ use fastrand::Rng;
 use smallvec::SmallVec;
 
 use super::Options;
-use crate::model::{Compare, Evaluator, Expr, Range, Reg, Store, Type, Value};
+use crate::model::{Arith, Compare, Evaluator, Expr, Range, Reg, Store, Type, Value};
 use crate::solve::{Problem, Unknown, allowed_by};
 
 /// A field with so few values has all of them tried, also beside wide ones.
@@ -27,8 +27,10 @@ pub struct Chooser {
     pub narrowings: Vec<Narrowing>,
     /// What the values are meant to satisfy.
     condition: Expr,
-    /// For each unknown, what it is compared with.
+    /// For each unknown, what it is compared with or divided by.
     pivots: Vec<Vec<Expr>>,
+    /// For each unknown of bytes, those among them that are bytes too.
+    likenesses: Vec<Vec<Expr>>,
     problem: OnceLock<Problem>,
 }
 
@@ -39,8 +41,14 @@ impl Chooser {
     pub fn new(unknowns: Vec<Unknown>, guard: Expr, rivals: Vec<Expr>, later: &[Expr]) -> Self {
         let condition = Expr::all(rivals.into_iter().map(Expr::negated).chain([guard.clone()]).collect());
         let pivots = vec![Vec::new(); unknowns.len()];
-        let mut chooser =
-            Self { unknowns, narrowings: Vec::new(), condition, pivots, problem: OnceLock::new() };
+        let mut chooser = Self {
+            unknowns,
+            narrowings: Vec::new(),
+            condition,
+            likenesses: pivots.clone(),
+            pivots,
+            problem: OnceLock::new(),
+        };
         chooser.narrow_by(&guard);
         later.iter().chain([&chooser.condition.clone()]).for_each(|expr| chooser.note_pivots(expr));
         chooser
@@ -74,10 +82,13 @@ impl Chooser {
     }
 
     fn note_pivots(&mut self, expr: &Expr) {
-        if let Expr::Compare(_, pair) | Expr::SameBytes(pair) = expr {
+        if let Expr::Compare(_, pair) | Expr::SameBytes(pair) | Expr::Arith(Arith::Rem | Arith::Div, pair) =
+            expr
+        {
             for (side, other) in [(&pair[0], &pair[1]), (&pair[1], &pair[0])] {
                 if let Some(at) = self.position(side).filter(|&at| !self.pivots[at].contains(other)) {
                     self.pivots[at].push(other.clone());
+                    self.likenesses[at].extend(matches!(expr, Expr::SameBytes(_)).then(|| other.clone()));
                 }
             }
         }
@@ -225,7 +236,10 @@ impl Chooser {
         numbers.retain(|&number| range.contains(number) && ty.admits(number));
         numbers.sort_by_key(|&number| (number.abs(), -number));
         numbers.dedup();
-        numbers.into_iter().map(|number| with_value(ty, number)).collect()
+        let alike = self.likenesses[at].iter().map(|it| Expr::Bytes(evaluator.bytes(it).as_slice().into()));
+        let alike: Vec<Expr> =
+            alike.filter(|it| matches!(it, Expr::Bytes(it) if range.contains(it.len() as Value))).collect();
+        numbers.into_iter().map(|number| with_value(ty, number)).chain(alike).collect()
     }
 
     fn holds(&self, store: &mut Store) -> bool {

@@ -25,14 +25,28 @@ pub struct Label {
     pub is_measured: bool,
 }
 
-/// How much time a move needs, from the least up.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Pace {
+/// How a move that the device must make can be part of an endless round.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Pace {
     /// A `when` that emits nothing.
-    Silent,
+    pub is_silent: bool,
     /// A `when`, or the expiry of a timer that can be set to 0ms, in which every time is 0ms.
-    Instant,
-    Timed,
+    pub is_instant: bool,
+}
+
+impl Pace {
+    pub const TIMED: Self = Self { is_silent: false, is_instant: false };
+
+    /// That of a trigger's move, unless it emits or starts something. See [`super::instant_timers`].
+    pub fn fastest(trigger: Option<Trigger>, instant_timers: &[bool]) -> Self {
+        match trigger {
+            Some(Trigger::When) => Self { is_silent: true, is_instant: true },
+            Some(Trigger::Timer(timer)) => {
+                Self { is_silent: false, is_instant: instant_timers[timer.index()] }
+            }
+            _ => Self::TIMED,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

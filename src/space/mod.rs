@@ -27,7 +27,7 @@ pub use table::Table;
 
 use self::layout::Layout;
 use crate::explorer::{Graph, NodeId};
-use crate::model::{Event, Member, Op, State, StateId, Store, TimerId, Trigger, Value};
+use crate::model::{Event, Member, Op, State, StateId, Store, TimerId, Value};
 use crate::time::Nanos;
 
 #[derive(Clone, Debug)]
@@ -91,26 +91,17 @@ impl<'g> Space<'g> {
         self.options.heeded.as_ref().is_none_or(|heeded| heeded.contains(&(event, scalar)))
     }
 
-    /// The pace of a trigger's move, unless it emits or starts something.
-    fn fastest_pace(&self, trigger: Trigger) -> Pace {
-        match trigger {
-            Trigger::When => Pace::Silent,
-            Trigger::Timer(timer) if self.may_be_instant[timer.index()] => Pace::Instant,
-            _ => Pace::Timed,
-        }
-    }
-
     pub fn pace(&self, label: &Label) -> Pace {
-        let fastest = label.trigger.map_or(Pace::Timed, |trigger| self.fastest_pace(trigger));
-        if fastest == Pace::Timed || fastest == Pace::Silent && label.outputs.is_empty() {
-            return fastest;
+        let Pace { is_silent, is_instant } = Pace::fastest(label.trigger, &self.may_be_instant);
+        let length = |(_, effect): &(usize, Effect)| {
+            if let Effect::Start(_, it) = effect { Some(it.max) } else { None }
+        };
+        let mut times =
+            label.outputs.iter().map(|it| it.within.max).chain(label.effects.iter().filter_map(length));
+        Pace {
+            is_silent: is_silent && label.outputs.is_empty(),
+            is_instant: is_instant && times.all(|it| it == Nanos::ZERO),
         }
-        let starts = label
-            .effects
-            .iter()
-            .filter_map(|(_, it)| if let Effect::Start(_, it) = it { Some(it) } else { None });
-        let mut times = label.outputs.iter().map(|it| &it.within).chain(starts);
-        if times.all(|it| it.max == Nanos::ZERO) { Pace::Instant } else { Pace::Timed }
     }
 
     pub fn stepper(&self) -> Stepper<'_> {

@@ -1,5 +1,7 @@
 //! A set of states of one width, numbered in the order of their arrival.
 
+use std::hint::black_box;
+
 /// Open addressing over four bytes a slot. The bits of a slot that its number leaves free hold more of the hash,
 /// which spares most comparisons with other states.
 #[derive(Debug)]
@@ -33,6 +35,7 @@ impl Table {
         &self.words[index * self.width..][..self.width]
     }
 
+    #[inline(always)]
     pub fn find(&self, state: &[u64]) -> Option<usize> {
         self.probe(state, hash(state)).ok()
     }
@@ -45,14 +48,20 @@ impl Table {
 
     /// Reads the memory that a look-up of each of these states will need. The reads do not wait for one another, as
     /// those of look-ups in a row would.
-    #[inline]
-    pub fn warm(&self, states: &[u64]) {
-        let homes = states.chunks_exact(self.width).map(|state| self.slots[self.home(hash(state))]);
-        std::hint::black_box(homes.fold(0, |all, slot| all ^ slot));
+    #[inline(always)]
+    pub fn warm(&self, states: &[u64], width: usize) {
+        let homes =
+            || states.chunks_exact(width).map(hash).map(|it| self.slots[self.home(it)] ^ self.tag(it));
+        black_box(homes().fold(0, |all, slot| all ^ slot));
+        // A slot that holds another state reads the first word, with no branch to guess wrong.
+        let word = |number: u32| (number as usize).wrapping_sub(1).saturating_mul(width);
+        let first =
+            |at: usize| self.words.get(if at < self.words.len() { at } else { 0 }).copied().unwrap_or(0);
+        black_box(homes().fold(0, |all, number| all ^ first(word(number))));
     }
 
     /// The state's index, and whether it is new.
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, state: &[u64]) -> (usize, bool) {
         if self.count * 8 >= self.slots.len() * 7 {
             self.grow();
@@ -69,7 +78,7 @@ impl Table {
     }
 
     /// The state's index, or else the free slot where it belongs.
-    #[inline]
+    #[inline(always)]
     fn probe(&self, state: &[u64], hash: u64) -> Result<usize, usize> {
         let (mut at, tag, mask) = (self.home(hash), self.tag(hash), self.slots.len() - 1);
         loop {
@@ -77,7 +86,7 @@ impl Table {
                 return Err(at);
             }
             let number = (self.slots[at] ^ tag) as usize;
-            if number <= mask && self.get(number - 1).iter().zip(state).all(|(a, b)| a == b) {
+            if number <= mask && is_same(&self.words[(number - 1) * state.len()..], state) {
                 return Ok(number - 1);
             }
             at = (at + 1) & mask;
@@ -111,8 +120,14 @@ impl Table {
     }
 }
 
-#[inline]
-fn hash(state: &[u64]) -> u64 {
+/// Whether `words` begin with the state. Most are too short for a call to be worth it.
+#[inline(always)]
+pub(super) fn is_same(words: &[u64], state: &[u64]) -> bool {
+    words[..state.len()].iter().zip(state).all(|(a, b)| a == b)
+}
+
+#[inline(always)]
+pub(super) fn hash(state: &[u64]) -> u64 {
     let fold = |value: u64, factor: u64| {
         let product = u128::from(value) * u128::from(factor);
         product as u64 ^ (product >> 64) as u64

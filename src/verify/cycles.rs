@@ -1,6 +1,7 @@
 //! Rounds of moves that take no time.
 
 use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
 
 use foldhash::HashMap;
 
@@ -10,19 +11,28 @@ use crate::space::{Link, Pace};
 /// The links that can be part of a round which refutes the question, by their source.
 pub struct Rounds {
     links: Vec<Link>,
-    /// A round must have a link of this pace.
-    pace: Pace,
+    question: Question,
+}
+
+/// Whether a move can be part of a round that refutes the question.
+pub fn suits(pace: Pace, question: Question) -> bool {
+    if question == Question::SilentLoop { pace.is_silent } else { pace.is_instant }
 }
 
 impl Rounds {
     pub fn new(links: &[Link], question: Question) -> Self {
-        let pace = if question == Question::SilentLoop { Pace::Silent } else { Pace::Instant };
-        let is_possible = links.iter().any(|it| it.pace == pace);
-        let mut links: Vec<Link> =
-            links.iter().filter(|it| is_possible && it.pace <= pace).copied().collect();
-        links.sort_unstable_by_key(|it| (it.from, it.to, it.pace));
-        links.dedup();
-        Self { links, pace }
+        let mut rounds = Self { links: Vec::new(), question };
+        if links.iter().any(|it| rounds.counts(it)) {
+            rounds.links.extend(links.iter().filter(|it| suits(it.pace, question)));
+            rounds.links.sort_unstable_by_key(|it| (it.from, it.to, it.pace));
+            rounds.links.dedup();
+        }
+        rounds
+    }
+
+    /// A round must have such a link. One of silent links alone is a silent loop, and no time-lock besides.
+    fn counts(&self, link: &Link) -> bool {
+        suits(link.pace, self.question) && link.pace.is_silent == (self.question == Question::SilentLoop)
     }
 
     /// The states of a shortest round through the first state that is on any, which is at both its ends.
@@ -34,18 +44,16 @@ impl Rounds {
         for root in self.finishing_order().into_iter().rev() {
             let mut waiting = vec![root];
             while let Some(state) = waiting.pop() {
-                if !components.contains_key(&state) {
-                    components.insert(state, root);
+                if let Entry::Vacant(entry) = components.entry(state) {
+                    entry.insert(root);
                     waiting.extend(leaving(&reversed, state).iter().map(|it| it.to));
                 }
             }
         }
-        let first = self
-            .links
-            .iter()
-            .find(|it| it.pace == self.pace && components[&it.from] == components[&it.to])?;
+        let first =
+            self.links.iter().find(|it| self.counts(it) && components[&it.from] == components[&it.to])?;
         let (mut sources, mut waiting) = (HashMap::default(), VecDeque::new());
-        for link in leaving(&self.links, first.from).iter().filter(|it| it.pace == self.pace) {
+        for link in leaving(&self.links, first.from).iter().filter(|it| self.counts(it)) {
             sources.insert(link.to, None);
             waiting.push_back(link.to);
         }

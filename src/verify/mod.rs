@@ -122,10 +122,8 @@ impl Verifier<'_> {
         }
         if has_time && !self.open(scope, |_| true).questions.is_empty() {
             self.bound(&timed, shares);
-            // Without time there are only more runs, so a whole sample that shows nothing leaves nothing to find.
-            let was_whole =
-                self.findings.searches.last().is_some_and(|it| it.is_complete) && !is_timed_observer;
-            let timed = self.open(&timed, |doubt| !was_whole || doubt != Some(Doubt::Sampled));
+            // Without time there are only more runs, so a sample that shows nothing there will show nothing here.
+            let timed = self.open(&timed, |doubt| is_timed_observer || doubt != Some(Doubt::Sampled));
             if !timed.questions.is_empty() {
                 self.budget.share(shares);
                 self.search(&timed);
@@ -154,7 +152,11 @@ impl Verifier<'_> {
         if scope.questions.is_empty() {
             return;
         }
-        let graph = self.expanded.get_or_init(|| Graph::new(self.graph.model.clone(), self.graph.quiescence));
+        let (model, quiescence) = (&self.graph.model, self.graph.quiescence);
+        let graph = match model.machine.variables.is_empty() && model.machine.timers.is_empty() {
+            true => self.graph,
+            false => self.expanded.get_or_init(|| Graph::new(model.clone(), quiescence)),
+        };
         self.budget.share(4 * shares);
         for (question, alarm) in bounds::analyse(graph, &scope, &mut self.budget).into_iter().flatten() {
             match (self.answer_to(question), alarm) {

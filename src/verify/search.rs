@@ -8,13 +8,16 @@ use super::system::{Config, Scope};
 use super::witness::{self, Path, Witness};
 use super::worker::Worker;
 use crate::explorer::Graph;
+use crate::model::Value;
 use crate::space::{self, Space, Sweep};
 use crate::step::LONGEST_SILENT_CHAIN;
 
 /// Each further landmark adds three values to every field that is sampled.
 const MOST_LANDMARKS: usize = 6;
-/// A search goes on for so many moves after its last answer, so that a small model has its states counted.
-const MOVES_OF_GRACE: u64 = 200_000;
+/// A search goes on for so many moves after its last answer, so that the states get counted. It takes the second
+/// figure if its code is compiled and every variable is small, where an end can be hoped for.
+const MOVES_OF_GRACE: [u64; 2] = [200_000, 100_000_000];
+const SMALL_DOMAIN: Value = 1 << 16;
 
 #[derive(Clone, Debug, Default, serde::Serialize)]
 pub struct Extent {
@@ -119,12 +122,13 @@ impl Search<'_> {
     }
 
     fn run(&mut self, budget: &mut Budget<'_>) -> Option<Stop> {
-        let mut exact_moves = 0;
+        let variables = &self.ordered.graph.model.machine.variables;
+        let (is_small, mut exact_moves) = (variables.iter().all(|ty| ty.range().size() <= SMALL_DOMAIN), 0);
         while !self.sweep.is_complete() {
-            let (is_exact, is_compiled, moves) =
-                (self.is_exact(), self.workers[0].is_compiled(), self.sweep.moves);
+            let (is_exact, moves) = (self.is_exact(), self.sweep.moves);
             exact_moves = if is_exact { moves } else { exact_moves };
-            if self.open.is_empty() && !budget.options.all_states && (moves > MOVES_OF_GRACE || !is_exact) {
+            let grace = MOVES_OF_GRACE[usize::from(is_small && self.workers[0].is_quick())];
+            if self.open.is_empty() && !budget.options.all_states && (moves > grace || !is_exact) {
                 return None;
             }
             if moves - exact_moves > budget.options.samples {
@@ -138,7 +142,7 @@ impl Search<'_> {
             if let Some(stop) = budget.check(progress) {
                 return Some(stop);
             }
-            let effort = if is_compiled && is_exact { 1 << 19 } else { 1 << 13 };
+            let effort = if self.workers[0].is_quick() && is_exact { 1 << 20 } else { 1 << 13 };
             for (state, question) in self.sweep.round(&mut self.workers, effort) {
                 if self.open.contains(&question) {
                     self.refute_at(question, &[state as u32]);

@@ -245,7 +245,7 @@ impl<'a> Turn<'a, '_> {
         let ways = Course::new(from.mind.clone(), from.clocks[self.session].clone())
             .idle(&mut watcher, self.silence);
         self.to = from.clone();
-        ways.into_iter().for_each(|way| self.visit(way, None, Pace::Timed, None, visit));
+        ways.into_iter().for_each(|way| self.visit(way, None, Pace::TIMED, None, visit));
     }
 
     fn visit(

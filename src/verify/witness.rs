@@ -4,11 +4,12 @@ use std::collections::VecDeque;
 
 use super::clocks::Timing;
 use super::course::Moment;
+use super::cycles;
 use super::question::Question;
 use super::system::{Act, Config, Scope, System};
 use super::zone::Bound;
 use crate::model::{CounterId, Fault, Value};
-use crate::space::{Label, Pace, Space};
+use crate::space::{Label, Space};
 use crate::time::Nanos;
 
 /// So many timings of one path are followed at a time.
@@ -76,8 +77,7 @@ pub fn confirm<'s>(
     let system = System::new(space, Scope { timing: Timing::Exact, ..scope.clone() });
     let mut replay = Replay { system, played: Vec::new(), front: vec![(path.configs[0].clone(), None)] };
     for (at, next) in path.configs[1..].iter().enumerate() {
-        let slowest = if question == Question::SilentLoop { Pace::Silent } else { Pace::Instant };
-        replay.go_to(next, path.round_from.filter(|&from| at >= from).map_or(Pace::Timed, |_| slowest));
+        replay.go_to(next, path.round_from.filter(|&from| at >= from).map(|_| question));
     }
     let (fault, last, config) = match path.round_from {
         Some(_) => replay.close_round(question)?,
@@ -110,7 +110,8 @@ fn record(played: &mut Vec<Played>, before: Option<usize>, act: &Act<'_>) -> Opt
 }
 
 impl Replay<'_> {
-    fn go_to(&mut self, next: &Config, slowest: Pace) {
+    /// `round` is the question, if the step is part of the round that refutes it.
+    fn go_to(&mut self, next: &Config, round: Option<Question>) {
         let width = self.system.space.width();
         let wanted = |session: usize, state: &[u64]| next.states.chunks(width).nth(session) == Some(state);
         for (from, before) in std::mem::take(&mut self.front) {
@@ -121,7 +122,11 @@ impl Replay<'_> {
                 let covers =
                     |(it, _): &(Config, _)| it.clocks.iter().zip(&to.clocks).all(|(a, b)| a.covers(b));
                 let is_needed = self.front.len() < MOST_TIMINGS && !self.front.iter().any(covers);
-                if is_on_path && is_needed && act.finding.is_none() && act.pace <= slowest {
+                if is_on_path
+                    && is_needed
+                    && act.finding.is_none()
+                    && round.is_none_or(|it| cycles::suits(act.pace, it))
+                {
                     self.front.extend(record(&mut self.played, before, &act));
                 }
             });

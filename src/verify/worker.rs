@@ -11,11 +11,15 @@ use crate::space::{Expand, Harvest, Pace, Program, Runner, Space, Table};
 
 type Set<T> = IndexSet<T, foldhash::fast::RandomState>;
 
+/// Aligned so that two threads write to no cache line in common.
+#[repr(align(128))]
 pub struct Worker<'s> {
     pub system: System<'s>,
     /// The questions whose first refutation is still to be reported.
     open: Vec<Question>,
     runner: Option<Runner>,
+    /// How many states the system has expanded, and how many the runner.
+    counts: [u64; 2],
     packer: Packer,
     config: Config,
 }
@@ -41,7 +45,7 @@ impl<'s> Worker<'s> {
         let (system, packer) = (System::new(space, scope.clone()), Packer::new(space, scope));
         let counters = vec![0; space.graph.model.counters.len()];
         let config = Config { counters, ..Config::default() };
-        Self { system, open: Vec::new(), runner: None, packer, config }
+        Self { system, open: Vec::new(), runner: None, counts: [0; 2], packer, config }
     }
 
     /// Compiled code does the work where the product is just one session.
@@ -55,8 +59,9 @@ impl<'s> Worker<'s> {
         }
     }
 
-    pub fn is_compiled(&self) -> bool {
-        self.runner.is_some()
+    /// Whether compiled code has expanded nearly all states so far.
+    pub fn is_quick(&self) -> bool {
+        self.runner.is_some() && self.counts[0] <= self.counts[1] / 16
     }
 
     pub fn width(&self) -> usize {
@@ -93,7 +98,9 @@ impl Expand for Worker<'_> {
 
     #[inline]
     fn expand(&mut self, state: &[u64], harvest: &mut Harvest<Question>) {
-        if self.runner.as_mut().is_some_and(|runner| runner.expand(state, harvest)) {
+        let is_done = self.runner.as_mut().is_some_and(|runner| runner.expand(state, harvest));
+        self.counts[usize::from(is_done)] += 1;
+        if is_done {
             return;
         }
         let mut config = std::mem::take(&mut self.config);

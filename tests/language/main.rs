@@ -27,6 +27,7 @@ mod space;
 #[path = "../common/systems.rs"]
 mod systems;
 mod transport;
+mod verify;
 
 use deltick::explorer::{DEFAULT_QUIESCENCE, Graph};
 use deltick::lang::{self, Errors, Overrides, Spec};

@@ -28,3 +28,4 @@ mod torx;
 mod traces;
 mod tutorial;
 mod udp;
+mod verify;

@@ -1,36 +1,32 @@
 //! Compiles the moves of each state, in the order in which a stepper takes them.
 
-use std::collections::BTreeMap;
-
+use super::handlers::value_in;
 use super::values::{Assembler, Mark};
-use super::{Cell, Home, Instruction, Program, Unpacking};
+use super::{Cell, Home, Instruction, LINE, Program, Unpacking};
 use crate::explorer::{Edge, NodeId};
-use crate::model::{
-    Arith, Compare, Emit, Expr, FieldRule, InputId, Op, Pc, Range, Reg, Trigger, Type, Value,
-};
+use crate::model::{Arith, Compare, Expr, InputId, Op, Range, Reg, Trigger, Type, Value};
 use crate::solve::Unknown;
+use crate::space::Space;
 use crate::space::choose::{self, Narrowing};
 use crate::space::layout::Slot;
 use crate::space::offer::Offer;
-use crate::space::{Pace, Space};
 
 /// A handler is written out for each valuation of its fields, if they are no more than this.
 const MOST_COPIES: Value = 32;
 
 /// The fields whose values are known in one copy of a handler.
-type Known<'a> = &'a [(Reg, Expr)];
+pub type Known<'a> = &'a [(Reg, Expr)];
 
-struct Compiler<'s> {
-    space: &'s Space<'s>,
-    out: Assembler,
-    state: Home,
-    timers: Vec<Home>,
-    /// Holds whether the handler has emitted, and whether it has stated a time longer than 0ms.
-    has_emitted: Cell,
-    takes_time: Cell,
+pub struct Compiler<'s> {
+    pub space: &'s Space<'s>,
+    pub out: Assembler,
+    pub state: Home,
+    pub timers: Vec<Home>,
+    /// Holds the bits of the running handler's pace, unless that is sure to be timed.
+    pub pace: Cell,
     /// The longest that any output must wait, where that is constant. Every deadline must be as long.
-    floor: Value,
-    node: NodeId,
+    pub floor: Value,
+    pub node: NodeId,
 }
 
 impl Program {
@@ -72,16 +68,17 @@ impl<'s> Compiler<'s> {
         let state = unpacked(&layout.state)?;
         let timers = layout.timers.iter().map(&mut unpacked).collect::<Option<_>>()?;
         out.registers = layout.variables.iter().map(unpacked).collect::<Option<_>>()?;
+        out.free = out.free.next_multiple_of(LINE);
         (out.program.state_cells, out.nowhere) = (out.free, out.cell()?);
         while out.registers.len() < space.graph.model.machine.register_count {
             let cell = out.cell()?;
             out.registers.push(Home { cell, word: out.nowhere, shift: 0 });
         }
-        let (has_emitted, takes_time) = (out.cell()?, out.cell()?);
+        let pace = out.cell()?;
         out.program.kept_cells = out.free;
         let minimum = |op: &Op| if let Op::Emit(it) = op { it.within.as_ref()?[0].constant() } else { None };
         let floor = space.graph.code.iter().filter_map(minimum).max().unwrap_or(0);
-        Some(Self { space, out, state, timers, has_emitted, takes_time, floor, node: NodeId(0) })
+        Some(Self { space, out, state, timers, pace, floor, node: NodeId(0) })
     }
 
     fn moves(&mut self, node: NodeId) -> Option<()> {
@@ -158,6 +155,11 @@ impl<'s> Compiler<'s> {
             let (cell, again, next) = (out.registers[reg.index()].cell, out.mark(), out.mark());
             out.push(Instruction::Copy { to: cell, from: min })?;
             out.land(again);
+            if is_searched(offer) {
+                let tried = out.cell()?;
+                out.push(Instruction::Sub { to: tried, left: cell, right: min })?;
+                out.check(tried, Range::new(0, self.space.options.largest_domain))?;
+            }
             let is = |value| Expr::compare(Compare::Ne, Expr::Reg(*reg), Expr::Const(value));
             match ty {
                 Type::Enum(it) => {
@@ -226,132 +228,14 @@ impl<'s> Compiler<'s> {
             out.push(Instruction::Add { to: size, left: size, right: one })?;
             out.push(Instruction::Arith { op: Arith::Mul, to: count, left: count, right: size })?;
         }
-        out.check(count, Range::new(0, self.space.options.largest_domain.max(1))).map(|()| bounds)
+        let most = if is_searched(offer) { Value::MAX } else { self.space.options.largest_domain.max(1) };
+        out.check(count, Range::new(0, most)).map(|()| bounds)
     }
+}
 
-    fn handler(&mut self, edge: &Edge, known: Known<'_>, after: Mark) -> Option<()> {
-        let (graph, fastest, free) = (self.space.graph, self.space.fastest_pace(edge.trigger), self.out.free);
-        if fastest != Pace::Timed {
-            [self.has_emitted, self.takes_time]
-                .into_iter()
-                .try_for_each(|it| self.out.copy(it, &Expr::FALSE))?;
-        }
-        if let Trigger::Timer(timer) = edge.trigger {
-            self.set_timer(&Expr::Const(timer.0.into()), 0)?;
-        }
-        let marks: BTreeMap<Pc, Mark> =
-            graph.places_from(edge.entry).map(|pc| (pc, self.out.mark())).collect();
-        // Each op that another falls through to is among the places, and follows it in either part.
-        for (&pc, &mark) in marks.range(edge.entry..).chain(marks.range(..edge.entry)) {
-            self.out.land(mark);
-            self.out.free = free;
-            match graph.code[pc.index()].substitute(&value_in(known)) {
-                Op::Set { target, value, .. } => {
-                    self.out.value(&value).and_then(|from| self.out.assign(&target, from))?
-                }
-                Op::Branch { condition, otherwise } => {
-                    self.out.branch(&condition, false, marks[&otherwise])?
-                }
-                Op::Jump(to) => self.out.jump(marks[&to])?,
-                Op::Either { other } => self.out.push(Instruction::Fork { other: marks[&other].0 })?,
-                Op::AnyOrder(owed) => owed
-                    .iter()
-                    .try_for_each(|(flag, at)| self.out.branch(&Expr::Reg(*flag), true, marks[at]))?,
-                Op::Emit(emit) => self.emit(&emit, fastest)?,
-                Op::Start { timer, delay, .. } => {
-                    self.delay(&delay, fastest)?;
-                    self.set_timer(&timer, 1)?;
-                }
-                Op::Stop { timer } => self.set_timer(&timer, 0)?,
-                Op::End(_) => {
-                    (0..self.timers.len()).try_for_each(|it| self.set_timer(&Expr::Const(it as Value), 0))?
-                }
-                Op::Change { amount, .. } => self.try_out(&amount)?,
-                Op::Measure { .. } => self.out.push(Instruction::GiveUp)?,
-                Op::Goto(node) => self.arrive(NodeId(node), fastest, after)?,
-                _ => {}
-            }
-        }
-        self.out.free = free;
-        Some(())
-    }
-
-    fn set_timer(&mut self, timer: &Expr, is_running: Value) -> Option<()> {
-        let from = self.out.constant(is_running)?;
-        self.out.put_at(timer, self.timers.clone(), from)
-    }
-
-    /// Evaluates an expression only for the checks in it.
-    fn try_out(&mut self, expr: &Expr) -> Option<()> {
-        if expr.can_break() { self.out.value(expr).map(|_| ()) } else { Some(()) }
-    }
-
-    fn require(&mut self, condition: &Expr) -> Option<()> {
-        if *condition != Expr::TRUE {
-            let past = self.out.mark();
-            self.out.branch(condition, true, past)?;
-            self.out.give_up()?;
-            self.out.land(past);
-        }
-        Some(())
-    }
-
-    fn delay(&mut self, [min, max]: &[Expr; 2], fastest: Pace) -> Option<()> {
-        self.try_out(max)?;
-        self.require(&Expr::compare(Compare::Le, min.clone(), max.clone()))?;
-        if fastest != Pace::Timed {
-            let (to, right) =
-                (self.takes_time, self.out.value(&Expr::compare(Compare::Gt, max.clone(), Expr::Const(0)))?);
-            self.out.push(Instruction::Arith { op: Arith::BitOr, to, left: to, right })?;
-        }
-        Some(())
-    }
-
-    fn emit(&mut self, emit: &Emit, fastest: Pace) -> Option<()> {
-        if let Some(within @ [min, max]) = &emit.within {
-            let floor = || Expr::Const(self.floor);
-            let holds_floor = Expr::compare(Compare::Le, min.clone(), floor()).and(Expr::compare(
-                Compare::Le,
-                floor(),
-                max.clone(),
-            ));
-            self.require(&holds_floor)?;
-            self.delay(within, fastest)?;
-        }
-        for rule in &emit.fields {
-            match rule {
-                FieldRule::Equal(value) => self.try_out(value)?,
-                FieldRule::Bind(_) => self.out.push(Instruction::GiveUp)?,
-                FieldRule::Any | FieldRule::Read(_) => {}
-            }
-        }
-        if fastest == Pace::Silent {
-            self.out.copy(self.has_emitted, &Expr::TRUE)?;
-        }
-        self.require(&emit.condition)
-    }
-
-    fn arrive(&mut self, node: NodeId, fastest: Pace, after: Mark) -> Option<()> {
-        if node != self.node {
-            let from = self.out.constant(self.space.graph.node(node).state.0.into())?;
-            self.out.put(self.state, from)?;
-        }
-        let mut pace = self.out.constant(Pace::Timed as Value)?;
-        if fastest != Pace::Timed {
-            let instant = self.out.constant(Pace::Instant as Value)?;
-            pace = self.out.cell()?;
-            self.out.push(Instruction::Add { to: pace, left: instant, right: self.takes_time })?;
-        }
-        if fastest == Pace::Silent {
-            self.out.push(Instruction::Arith {
-                op: Arith::Mul,
-                to: pace,
-                left: pace,
-                right: self.has_emitted,
-            })?;
-        }
-        self.out.push(Instruction::Arrive { pace, next: after.0 })
-    }
+/// Whether one field is tried until a value takes the edge, which may be soon however many there are.
+fn is_searched(offer: &Offer) -> bool {
+    offer.one_will_do && offer.chooser.unknowns.len() == 1
 }
 
 /// Whether folding could drop a part that can break, once the fields are constants.
@@ -363,10 +247,6 @@ fn may_lose_a_check(expr: &Expr, fields: &[Unknown]) -> bool {
         _ => false,
     };
     is_at_risk || expr.children().iter().any(|child| may_lose_a_check(child, fields))
-}
-
-fn value_in(known: Known<'_>) -> impl Fn(Reg) -> Option<Expr> {
-    move |reg| known.iter().find(|(it, _)| *it == reg).map(|(_, value)| value.clone())
 }
 
 fn valuations(unknowns: &[Unknown], pinned: Vec<(Reg, Expr)>) -> Vec<Vec<(Reg, Expr)>> {

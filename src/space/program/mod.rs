@@ -4,6 +4,7 @@
 //! and leaves it to a [`Stepper`](super::Stepper), which alone knows what a fault or a deadlock is.
 
 mod edges;
+mod handlers;
 mod values;
 
 use super::{Harvest, Pace};
@@ -12,8 +13,14 @@ use crate::model::{Arith, Compare};
 /// An index into the cells, which hold the packed state, the registers, intermediate values and constants.
 type Cell = u16;
 const CELLS: usize = 1 << Cell::BITS;
+/// The state's cells are copied so many at a time, which is quicker than a call to copy them all.
+const LINE: usize = 8;
 /// A handler that forks more often than this is left to the stepper, which has its own bound.
 const MOST_FORKS: u32 = 10_000;
+
+/// The bits of a [`Pace`] in a cell.
+const SILENT: i64 = 1;
+const INSTANT: i64 = 2;
 
 /// A register's cell, and where a variable lies in the packed state besides.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -82,6 +89,27 @@ enum Instruction {
         right: Cell,
         to: u32,
     },
+    /// What a `JumpIf` becomes in the end, to spare the look at its comparison.
+    JumpIfEqual {
+        left: Cell,
+        right: Cell,
+        to: u32,
+    },
+    JumpUnlessEqual {
+        left: Cell,
+        right: Cell,
+        to: u32,
+    },
+    JumpIfLess {
+        left: Cell,
+        right: Cell,
+        to: u32,
+    },
+    JumpUnlessLess {
+        left: Cell,
+        right: Cell,
+        to: u32,
+    },
     Jump {
         to: u32,
     },
@@ -123,7 +151,8 @@ pub struct Program {
 pub struct Runner {
     program: Program,
     cells: Box<[i64; CELLS]>,
-    before: Vec<i64>,
+    /// The cells of the state being expanded.
+    before: Vec<[i64; LINE]>,
     /// For each way that is still to be taken, the cells and then where it begins.
     forks: Vec<i64>,
 }
@@ -132,7 +161,7 @@ impl Runner {
     pub fn new(program: Program) -> Self {
         let mut cells: Box<[i64; CELLS]> = vec![0; CELLS].try_into().expect("the length is that of the type");
         program.constants.iter().for_each(|&(cell, value)| cells[usize::from(cell)] = value);
-        Self { before: vec![0; program.state_cells], program, cells, forks: Vec::new() }
+        Self { before: vec![[0; LINE]; program.state_cells / LINE], program, cells, forks: Vec::new() }
     }
 
     /// Gives the targets of all the state's moves, or else none and returns false.
@@ -155,7 +184,7 @@ impl Runner {
             let offset = cells[usize::from(home.word)] as u64 >> home.shift & mask;
             cells[usize::from(home.cell)] = least.checked_add_unsigned(offset)?;
         }
-        before.copy_from_slice(&cells[..program.state_cells]);
+        before.iter_mut().zip(cells.as_chunks().0).for_each(|(kept, line)| *kept = *line);
         let mut pc = program.entries[cells[usize::from(program.unpackings[0].home.cell)] as usize] as usize;
         macro_rules! at {
             ($cell:expr) => {
@@ -189,13 +218,14 @@ impl Runner {
                     (at!(min)..=at!(max)).contains(&at!(value)).then_some(())?
                 }
                 Instruction::JumpIf { compare, left, right, to } => {
-                    if compare.holds(at!(left).into(), at!(right).into()) {
-                        pc = to as usize;
-                    } else {
-                        // A branch lets the processor guess the next instruction, where a selection would make it wait.
-                        std::hint::black_box(());
-                    }
+                    jump(&mut pc, compare.holds(at!(left).into(), at!(right).into()), to)
                 }
+                Instruction::JumpIfEqual { left, right, to } => jump(&mut pc, at!(left) == at!(right), to),
+                Instruction::JumpUnlessEqual { left, right, to } => {
+                    jump(&mut pc, at!(left) != at!(right), to)
+                }
+                Instruction::JumpIfLess { left, right, to } => jump(&mut pc, at!(left) < at!(right), to),
+                Instruction::JumpUnlessLess { left, right, to } => jump(&mut pc, at!(left) >= at!(right), to),
                 Instruction::Jump { to } => pc = to as usize,
                 Instruction::Fork { other } => {
                     fork_count += 1;
@@ -203,7 +233,8 @@ impl Runner {
                     forks.extend(cells[..program.kept_cells].iter().copied().chain([other.into()]));
                 }
                 Instruction::Arrive { pace, next } => {
-                    let pace = [Pace::Silent, Pace::Instant, Pace::Timed][at!(pace) as usize];
+                    let pace =
+                        Pace { is_silent: at!(pace) & SILENT != 0, is_instant: at!(pace) & INSTANT != 0 };
                     harvest.reach(cells[..program.width].iter().map(|&word| word as u64), pace);
                     if let Some(other) = forks.pop() {
                         let kept = forks.len() - program.kept_cells;
@@ -211,7 +242,7 @@ impl Runner {
                         forks.truncate(kept);
                         pc = other as usize;
                     } else {
-                        cells[..before.len()].copy_from_slice(before);
+                        restore(cells, before);
                         pc = next as usize;
                     }
                 }
@@ -219,6 +250,24 @@ impl Runner {
                 Instruction::Done => return Some(()),
             }
         }
+    }
+}
+
+#[inline(always)]
+fn jump(pc: &mut usize, is_taken: bool, to: u32) {
+    if is_taken {
+        *pc = to as usize;
+    } else {
+        // A branch lets the processor guess the next instruction, where a selection would make it wait.
+        std::hint::black_box(());
+    }
+}
+
+#[inline(always)]
+fn restore(cells: &mut [i64; CELLS], before: &[[i64; LINE]]) {
+    for (line, kept) in cells.as_chunks_mut().0.iter_mut().zip(before) {
+        // Else the compiler makes that call of the loop.
+        *line = *std::hint::black_box(kept);
     }
 }
 

@@ -95,6 +95,7 @@ impl Assembler {
             };
             target_of(&mut code[at]).into_iter().for_each(|to| *to = further);
         }
+        code.iter_mut().for_each(|instruction| *instruction = specialised(*instruction));
         self.program.constants = self.constants.into_iter().map(|(value, cell)| (cell, value)).collect();
         self.program
     }
@@ -314,6 +315,18 @@ impl Assembler {
         self.copy(to, &function.results[result].0)?;
         self.frame = caller;
         Some(())
+    }
+}
+
+fn specialised(instruction: Instruction) -> Instruction {
+    let Instruction::JumpIf { compare, left, right, to } = instruction else { return instruction };
+    match compare {
+        Compare::Eq => Instruction::JumpIfEqual { left, right, to },
+        Compare::Ne => Instruction::JumpUnlessEqual { left, right, to },
+        Compare::Lt => Instruction::JumpIfLess { left, right, to },
+        Compare::Ge => Instruction::JumpUnlessLess { left, right, to },
+        Compare::Gt => Instruction::JumpIfLess { left: right, right: left, to },
+        Compare::Le => Instruction::JumpUnlessLess { left: right, right: left, to },
     }
 }
 

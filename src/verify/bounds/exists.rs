@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::env::Env;
 use super::reason::Reasoner;
-use crate::model::{Arith, Compare, Expr, Store, Type};
+use crate::model::{Arith, Compare, Expr, Store, Type, Value};
 use crate::solve::{Problem, Unknown};
 use crate::verify::question::within;
 
@@ -22,7 +22,8 @@ pub fn unless_satisfiable(condition: &Expr, unknowns: &[Unknown], env: Env) -> O
         let mut all_equal = base.clone();
         for (at, compare, pivot) in &pivots {
             let offsets = [-1, 0, 1].into_iter().filter(|&by| compare.holds(by, 0));
-            for value in offsets.map(|by| Expr::arith(Arith::Add, pivot.clone(), Expr::Const(by))) {
+            let moved = |by| Expr::arith(Arith::Add, pivot.clone(), Expr::Const(by));
+            for value in offsets.map(|by| if by == 0 { pivot.clone() } else { moved(by) }) {
                 tries.push([&base[..*at], &[value], &base[at + 1..]].concat());
             }
             if *compare == Compare::Eq {
@@ -55,12 +56,17 @@ fn constants(condition: &Expr, unknowns: &[Unknown], env: &Env) -> Vec<Vec<Expr>
 
 /// Each comparison of an unknown, whose type has no gaps, with what reads no unknown.
 fn find_pivots(expr: &Expr, unknowns: &[Unknown], all: &mut Vec<(usize, Compare, Expr)>) {
-    if let Expr::Compare(compare, pair) = expr {
+    if let Expr::Compare(_, pair) | Expr::SameBytes(pair) = expr {
+        let compare = if let Expr::Compare(compare, _) = expr { *compare } else { Compare::Eq };
+        let suits = |ty: &Type| match ty {
+            Type::Enum(it) => it.variants.len() as Value == ty.range().size(),
+            Type::Set(_) => ty.admits(ty.range().max),
+            _ => ty.is_bytes() == matches!(expr, Expr::SameBytes(_)),
+        };
         for (side, compare, other) in
-            [(&pair[0], *compare, &pair[1]), (&pair[1], compare.mirrored(), &pair[0])]
+            [(&pair[0], compare, &pair[1]), (&pair[1], compare.mirrored(), &pair[0])]
         {
-            let is_dense = |it: &Unknown| matches!(it.ty, Type::Int(_) | Type::Bool | Type::Duration);
-            let at = unknowns.iter().position(|it| *side == Expr::Reg(it.reg) && is_dense(it));
+            let at = unknowns.iter().position(|it| *side == Expr::Reg(it.reg) && suits(&it.ty));
             let is_known = !other.reads(&|reg| unknowns.iter().any(|it| it.reg == reg));
             all.extend(at.filter(|_| is_known).map(|at| (at, compare, other.clone())));
         }

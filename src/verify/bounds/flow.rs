@@ -25,9 +25,8 @@ const MOST_ROUNDS: usize = 64;
 #[derive(Clone)]
 pub struct Flow {
     pub course: Course<Mind>,
-    /// The least that the move can have taken so far, and whether it can have stated only times of 0ms.
+    /// The fastest that the move can have been so far.
     pub pace: Pace,
-    pub may_be_instant: bool,
     /// The most that the outputs so far can have had to wait.
     pub floor: Value,
 }
@@ -43,14 +42,13 @@ impl Flow {
     }
 
     fn is_like(&self, other: &Self) -> bool {
-        (self.course.mind.state, self.pace, self.may_be_instant)
-            == (other.course.mind.state, other.pace, other.may_be_instant)
+        (self.course.mind.state, self.pace) == (other.course.mind.state, other.pace)
             && self.floor >= other.floor
             && self.course.clocks.covers(&other.course.clocks)
     }
 
     fn states_time(&mut self, [_, max]: [Range; 2]) {
-        self.may_be_instant &= max.min <= 0;
+        self.pace.is_instant &= max.min <= 0;
     }
 }
 
@@ -186,7 +184,7 @@ impl Analysis<'_> {
             self.suspect(Question::TimeLock, emit.span, "an output whose time is up too early");
         }
         flow.states_time(bounds);
-        (flow.floor, flow.pace) = (flow.floor.max(bounds[0].max), flow.pace.max(Pace::Instant));
+        (flow.floor, flow.pace.is_silent) = (flow.floor.max(bounds[0].max), false);
         let mut ways = Vec::new();
         let within = Delay { max: lookout::delay(bounds).max.min(Nanos::LONGEST), ..lookout::delay(bounds) };
         let mut course = flow.course.clone();

@@ -312,17 +312,12 @@ impl<'a> Analysis<'a> {
                 .collect();
             ways = ways.into_iter().flat_map(|way| self.hear(way, Event::Input(input), &fields)).collect();
         }
-        let pace = match trigger {
-            Some(Trigger::When) => Pace::Silent,
-            Some(Trigger::Timer(timer)) if self.may_be_instant[timer.index()] => Pace::Instant,
-            _ => Pace::Timed,
-        };
-        let flows =
-            ways.into_iter().map(|course| Flow { course, pace, may_be_instant: true, floor: 0 }).collect();
+        let pace = Pace::fastest(trigger, &self.may_be_instant);
+        let flows = ways.into_iter().map(|course| Flow { course, pace, floor: 0 }).collect();
         let patience = graph.node(from.unwrap_or_default()).patience;
         for (node, mut flow) in self.run(edge.map_or(graph.init, |it| it.entry), flows)? {
-            let pace = if flow.pace == Pace::Silent || flow.may_be_instant { flow.pace } else { Pace::Timed };
-            self.links.extend(from.filter(|_| pace != Pace::Timed).map(|from| Link {
+            let pace = flow.pace;
+            self.links.extend(from.filter(|_| pace != Pace::TIMED).map(|from| Link {
                 from: from.0,
                 to: node.0,
                 pace,

@@ -152,7 +152,7 @@ impl Reasoner {
             Expr::Compare(compare, pair) => self.compare(*compare, &pair[0], &pair[1], env),
             Expr::SameBytes(pair) => {
                 let [_, same_length] = self.compare(Compare::Eq, &pair[0], &pair[1], env.clone());
-                [Some(env), same_length]
+                [Some(env).filter(|_| pair[0] != pair[1]), same_length]
             }
             _ => self.compare(Compare::Ne, condition, &Expr::Const(0), env),
         }
