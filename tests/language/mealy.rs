@@ -43,7 +43,7 @@ fn shape(suite: &Suite) -> &str {
 
 #[track_caller]
 fn assert_refused(text: &str, request: &Request, part: &str) {
-    let error = generate::suite(&graph(text), request).err().expect("the model is refused").to_string();
+    let error = generate::suite(&graph(text), request).expect_err("the model is refused").to_string();
     assert!(error.contains(part), "{error}");
 }
 

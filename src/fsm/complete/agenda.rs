@@ -69,6 +69,11 @@ impl Agenda {
     }
 
     pub fn next(&mut self, draft: &Draft<'_>) -> Option<(State, Input)> {
+        // A transition has an entry for each count that it has had.
+        if self.blocking.len() > 2 * self.waiting.len() * draft.facts.machine.inputs() {
+            self.blocking
+                .retain(|&(count, _, state, input)| self.waiting[state as usize][input as usize] == count);
+        }
         while let Some((.., state, input)) = self.blocking.pop() {
             if !draft.facts.is_verified(state, input) {
                 return Some((state, input));

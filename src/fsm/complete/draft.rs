@@ -29,8 +29,9 @@ pub struct Draft<'a> {
     roads: Roads,
     /// The last one used.
     access_word: (State, Word),
-    /// How many words have been added, and the inputs and resets spent on coming to them.
+    /// How many words have been added, their inputs, and the inputs and resets spent on coming to them.
     words: usize,
+    inputs: usize,
     journeys: usize,
 }
 
@@ -50,6 +51,7 @@ impl<'a> Draft<'a> {
             roads,
             access_word: (0, Word::new()),
             words: 0,
+            inputs: 0,
             journeys: 0,
         }
     }
@@ -57,6 +59,11 @@ impl<'a> Draft<'a> {
     /// Whether an open test ends there.
     pub fn is_open(&self, node: Node) -> bool {
         self.open.get(node as usize).is_some_and(|tests| !tests.is_empty())
+    }
+
+    /// Inputs and resets so far.
+    pub fn size(&self) -> usize {
+        self.inputs + self.journeys
     }
 
     pub fn mean_journey(&self) -> f32 {
@@ -77,7 +84,7 @@ impl<'a> Draft<'a> {
         }
         let mut test = self.take(start.0).unwrap_or_else(|| self.fetch(start.0, word.len()));
         test.extend_from_slice(&word[start.1..]);
-        self.words += 1;
+        (self.words, self.inputs) = (self.words + 1, self.inputs + word.len() - start.1);
         let end = word[known..].iter().fold(node, |node, &input| self.facts.grow(node, input));
         self.open_by_state[self.facts.state(end) as usize] += 1;
         self.held += test.len();

@@ -4,6 +4,8 @@
 //! to lead from basis to basis. On each other transition hangs the tree of the words that have been tried through
 //! it. A path from a node is thus a word that the device's state answers as the model does.
 
+use std::cell::Cell;
+
 use crate::fsm::{Access, Input, Mealy, State};
 
 pub type Node = u32;
@@ -32,6 +34,8 @@ pub struct Facts<'a> {
     rows: Vec<Node>,
     nodes: Vec<Hanging>,
     free: Vec<Node>,
+    /// The steps of rivals that have been followed.
+    pub work: Cell<u64>,
 }
 
 impl<'a> Facts<'a> {
@@ -45,7 +49,13 @@ impl<'a> Facts<'a> {
         }
         let basis =
             |state| Hanging { state, input: 0, first_child: NONE, sibling: NONE, is_identified: true };
-        Self { machine, rows, nodes: machine.state_ids().map(basis).collect(), free: Vec::new() }
+        Self {
+            machine,
+            rows,
+            nodes: machine.state_ids().map(basis).collect(),
+            free: Vec::new(),
+            work: Cell::new(0),
+        }
     }
 
     /// As if every transition were verified.

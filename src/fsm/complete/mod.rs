@@ -32,7 +32,7 @@ use fastrand::Rng;
 use self::proof::Proof;
 use super::{Access, Input, Mealy, Separators, SplittingTree, State, Traversal, Word};
 
-/// Work is counted in steps of a rival state, so that a seed gives the same suite on every computer.
+/// Work is counted in steps of a rival state, so that a seed gives the same suite however busy the computer is.
 const WORK_A_NODE: f64 = 40_000.0;
 const MOST_WORK: f64 = 100e6;
 /// What writing a suite takes for each of its inputs, beside the searches.

@@ -14,8 +14,8 @@ use crate::fsm::{Input, SplittingTree, State, Word};
 
 /// How often the words of one node are varied.
 const TRIES: usize = 2;
-/// In a larger machine, what a node already has behind it is looked at only while there is work to spare.
-const FEW_STATES: usize = 500;
+/// Looking at the facts can only spare words, so it may take this much work, and some more for each input written.
+const WORK_TO_LOOK: u64 = 30_000_000;
 
 pub struct Planner<'a> {
     setting: &'a Setting<'a>,
@@ -64,12 +64,18 @@ impl<'a> Planner<'a> {
     /// Words that identify the node after `path`, together with those that have been tried there.
     pub fn words(&mut self, draft: &mut Draft<'_>, path: &Path, state: State) -> Cow<'_, [Word]> {
         self.allowance += self.allowance_by_node;
-        self.consider_wish(draft, state);
+        // The nodes before the deepest are few, and seldom need a word of their own.
+        let worth = if path.word.len() > self.setting.extra_states { 1 } else { 8 };
+        let may_look =
+            draft.facts.work.get() < self.allowance as u64 + WORK_TO_LOOK + worth * draft.size() as u64;
+        self.used[state as usize] += 1;
+        if may_look {
+            self.consider_wish(draft, state);
+        }
         let (facts, setting) = (&draft.facts, self.setting);
         let node = facts.after(path.from, &path.word);
         let is_bare = node.is_none_or(|node| facts.children(node).next().is_none());
-        let is_deepest = path.word.len() > setting.extra_states;
-        if !self.may_search() && (is_bare || is_deepest && setting.machine.states() > FEW_STATES) {
+        if !may_look || is_bare && !self.may_search() {
             return Cow::Borrowed(&self.plans[state as usize]);
         }
         let rivals = facts.rivals(node, state);
@@ -105,8 +111,7 @@ impl<'a> Planner<'a> {
 
     /// Makes a state's wish its plan once the facts that are missing for that cost less than it will save.
     fn consider_wish(&mut self, draft: &mut Draft<'_>, state: State) {
-        let (wish, used) = (&mut self.wishes[state as usize], self.used[state as usize]);
-        self.used[state as usize] += 1;
+        let (wish, used) = (&mut self.wishes[state as usize], self.used[state as usize] - 1);
         if wish.saving <= 0.0 || !used.is_multiple_of((wish.uses as u64 / 8).max(1)) {
             return;
         }

@@ -50,7 +50,7 @@ impl Rider {
         plans: &[Vec<Word>],
         search: &mut Search<'_>,
     ) -> Vec<Word> {
-        let (machine, inputs) = (setting.machine, path.word.clone());
+        let (machine, inputs, before) = (setting.machine, path.word.clone(), place.facts.work.get());
         let states =
             (0..=inputs.len()).filter_map(|length| machine.after(path.from, &inputs[..length])).collect();
         let mut ride =
@@ -59,10 +59,10 @@ impl Rider {
         while ride.chores.len() < LONGEST.min(length + setting.extra_states + 1) {
             let mut moves: Vec<_> = machine.moves(ride.states[ride.inputs.len()]).collect();
             search.rng.shuffle(&mut moves);
-            search.work += 10 * moves.len() as u64;
+            search.work += (10 * moves.len() + 100 * CHOICES) as u64;
             let weighed = moves.into_iter().filter_map(|step| {
                 let is_useful = self.push(&mut ride, step) || ride.chores.len() <= setting.extra_states;
-                let weight = is_useful.then(|| ride.weigh(&mut search.work));
+                let weight = is_useful.then(|| ride.weigh());
                 ride.pop();
                 weight.map(|(cost, words)| (cost, words, step))
             });
@@ -74,6 +74,7 @@ impl Rider {
                 (least, best, length) = (cost, Some(words), ride.chores.len());
             }
         }
+        search.work += place.facts.work.get() - before;
         self.taken.extend(ride.chores.into_iter().take(length).flatten());
         best.unwrap_or(words)
     }
@@ -114,12 +115,11 @@ impl Ride<'_> {
     }
 
     /// All words for the present node, and their cost less what the chores are expected to save.
-    fn weigh(&self, work: &mut u64) -> (f32, Vec<Word>) {
+    fn weigh(&self) -> (f32, Vec<Word>) {
         let (start, extra_states) = (self.inputs.len() - self.chores.len(), self.setting.extra_states);
         let mut words = self.words_from(start);
         let left = self.place.survivors(&words, self.rivals.iter().copied());
         words.extend(self.place.trimmed(self.words.to_vec(), &left));
-        *work += (3 * words.len() * self.rivals.len() + 50) as u64;
         let (mut cost, mut trust) = (self.place.cost(&words), self.setting.style.trust);
         let approach = self.place.approach + (extra_states + 1) as f32 - start as f32;
         for (end, _) in (start + 1..).zip(&self.chores).filter(|(_, chore)| chore.is_some()) {
@@ -128,7 +128,6 @@ impl Ride<'_> {
                 (Place { node: None, state, approach, ..*self.place }, &self.plans[state as usize]);
             let rivals = machine.state_ids().filter(|&rival| rival != state && end < self.inputs.len());
             let left = place.survivors(&self.words_from(end), rivals);
-            *work += (3 * machine.states()) as u64;
             cost -= trust * (place.cost(plan) - place.cost(&place.trimmed(plan.clone(), &left)));
             // With extra states, the transitions of a ride may well be verified in another order.
             trust *= if extra_states > 0 { 0.5 } else { 1.0 };

@@ -21,6 +21,7 @@ impl Facts<'_> {
     /// What becomes of a rival at `node` by an input that takes the state under test by `step`.
     #[inline]
     pub fn fate(&self, node: Node, input: Input, step: (Output, State)) -> Fate {
+        self.work.update(|work| work + 1);
         match (self.child(node, input), self.machine.step(self.state(node), input)) {
             (Some(_), Some((output, _))) if output != step.0 => Fate::RuledOut,
             (Some(child), Some((_, next))) if next != step.1 => Fate::Follows(child),
@@ -43,6 +44,7 @@ impl Facts<'_> {
 
     /// The rivals that the words tried from a hanging node leave standing.
     pub fn rivals(&self, node: Option<Node>, state: State) -> Vec<State> {
+        self.work.update(|work| work + self.machine.states() as u64);
         let mut standing = vec![true; self.machine.states()];
         standing[state as usize] = false;
         let others = self.machine.state_ids().filter(|&other| other != state);

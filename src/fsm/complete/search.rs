@@ -53,8 +53,9 @@ impl<'a> Search<'a> {
 
     /// Replaces a few of the words, unless that costs more. Gives what it saves.
     pub fn improve(&mut self, place: &Place<'_>, words: &mut Vec<Word>, rivals: &[State]) -> f32 {
-        self.work += (5 * words.len() * rivals.len() + 50) as u64;
+        let before = place.facts.work.get();
         let other = self.vary(place, words.clone(), rivals);
+        self.work += place.facts.work.get() - before + 100;
         let saving = place.cost(words) - place.cost(&other);
         if saving >= 0.0 {
             *words = other;
@@ -98,7 +99,7 @@ impl<'a> Search<'a> {
                 let bound = brief.like.get(from.word.len()).filter(|_| is_bound);
                 for input in bound.map_or(machine.input_ids(), |&input| input..input + 1) {
                     let Some(step) = machine.step(from.cursor.state, input) else { continue };
-                    self.work += from.following.len() as u64 + 4;
+                    self.work += 4;
                     following.clear();
                     let mut lost = from.lost;
                     for &rival in &from.following {
