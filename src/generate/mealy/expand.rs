@@ -31,6 +31,7 @@ pub struct Expanded<'g> {
     pub sends: Vec<Action>,
     /// How to wait in each state. It is empty if no timer ever runs.
     pub waits: Vec<Action>,
+    space: Space<'g>,
     places: Vec<Place>,
 }
 
@@ -61,7 +62,7 @@ impl<'g> Expanded<'g> {
     }
 
     pub fn show_state(&self, state: State) -> String {
-        Space::new(self.graph).show(&self.places[state as usize].state)
+        self.space.show(&self.places[state as usize].state)
     }
 
     pub fn show_input(&self, input: Input) -> String {
@@ -282,7 +283,7 @@ impl<'s> Expansion<'s> {
         let sends =
             used.iter().map(|&input| self.inputs[input].0.clone()).map(|(id, it)| Action::send(id, it));
         let (sends, places) = (sends.collect(), self.places.into_iter().map(|it| it.0).collect());
-        let expanded = Expanded { graph, machine, sends, waits, places };
+        let expanded = Expanded { graph, machine, sends, waits, space: Space::new(graph), places };
         expanded.machine.input_ids().try_for_each(|input| check_overlap(&expanded, &self.outputs, input))?;
         Ok(expanded)
     }
