@@ -210,6 +210,13 @@ impl<'g> TorxTester<'g> {
         self.driver.quiet(self.empty_at);
     }
 
+    /// An answer can take a whole time-out, and must not hold up an input that is aimed at a timer.
+    fn has_time_to_listen(&self) -> bool {
+        let (driver, now) = (&self.driver, self.driver.now());
+        let cannot_wait = self.is_untimed || driver.is_under_way().0 || driver.next_deadline() <= now;
+        driver.next_wake() > now + if cannot_wait { Nanos::ZERO } else { driver.graph().quiescence }
+    }
+
     fn answer_due(&self) -> Time {
         match self.asked {
             Asked::Kind | Asked::Input | Asked::Output => {
@@ -308,7 +315,7 @@ impl Party for TorxTester<'_> {
             Asked::Nothing if self.driver.is_done() || self.wishes.wants_adapter => {
                 self.ask(Asked::Quit, batch)
             }
-            Asked::Nothing if now >= self.resumes_at && self.driver.next_wake() > now => {
+            Asked::Nothing if now >= self.resumes_at && self.has_time_to_listen() => {
                 self.ask(Asked::Output, batch)
             }
             _ => {}
@@ -317,7 +324,8 @@ impl Party for TorxTester<'_> {
 
     fn next_turn(&self) -> Time {
         match self.asked {
-            Asked::Nothing => self.resumes_at - self.lead,
+            Asked::Nothing if self.resumes_at > self.driver.now() => self.resumes_at - self.lead,
+            Asked::Nothing => self.driver.next_wake().min(self.driver.next_deadline()) - self.lead,
             _ => self.answer_due() - self.lead,
         }
     }

@@ -65,11 +65,13 @@ fn a_model_with_timers_is_judged_by_the_clock() {
             "input coin; output tea; machine M within 100ms {{ {machine} state Paid {{ on t {{ emit tea; end Served; }} }} }}"
         )
     };
-    let brews = r#"[ "$paid" ] && { sleep 0.3; pending=tea paid=; }"#;
+    let brews = r#"[ "$paid" ] && { sleep 0.04; pending=tea paid=; }"#;
     let folder = Folder::new();
-    let link =
-        format!("--to 'torx:sh {}' --steps 2", folder.file("adapter.sh", adapter(&[("output", brews)])));
-    run_text(&timed("300ms"), &link).passes();
+    let link = format!(
+        "--to 'torx:sh {}' --steps 2 --strategy random",
+        folder.file("adapter.sh", adapter(&[("output", brews)]))
+    );
+    run_text(&timed("5s +- 5s"), &link).passes();
     tested(&timed("1h"), &[("output", brews)], "").fails("early");
     tested(&timed("50ms"), &[], "").fails("missing");
 }
