@@ -206,7 +206,10 @@ fn tests_that_need_a_choice_can_be_left_out() {
          }",
         &[],
     );
-    assert!(notes(&suite(&graph, "")).contains("only if the device makes a certain choice"));
+    assert!(
+        notes(&suite(&graph, ""))
+            .contains("1 test can be finished only if the device makes a certain choice")
+    );
     let forced = suite(&graph, "--forced");
     assert!(!forced.tests.is_empty() && forced.tests.iter().all(|test| !test.needs_choice()));
     assert!(

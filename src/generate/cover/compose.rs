@@ -38,7 +38,7 @@ pub struct Composer<'g> {
     pub most_states: usize,
     /// Whether the device can answer one input in several ways.
     pub has_choices: bool,
-    /// Whether tests that turn on such a choice are left out.
+    /// Whether tests that turn on such a choice are left out, for now.
     pub is_forced: bool,
     pub rng: Rng,
     pub memory: Memory,
@@ -119,9 +119,30 @@ impl Composer<'_> {
             return Ok(Outcome::TooLong);
         }
         let home = self.way_home(&path, (rules, tree)).filter(|way| fits(way, tree));
-        path.extend(home.unwrap_or(last));
-        let mut actions = self.actions(&path, (task, focus), tree, out);
-        if before {
+        let mut outcome = Outcome::NotFound;
+        // A courtesy must not cost the test its verdict.
+        for ending in home.filter(|_| self.is_forced || !self.has_choices).into_iter().chain([last]) {
+            let whole = [&path[..], &ending].concat();
+            outcome = self.hand_over(task, &whole, (focus, before.then_some(drained)), (rules, tree), out)?;
+            if matches!(outcome, Outcome::Written | Outcome::Repeated) {
+                break;
+            }
+        }
+        Ok(outcome)
+    }
+
+    /// The move at `focus` performs the task. If it is to come just before an expiry, the timers that still run after
+    /// it have expired at `drained`.
+    fn hand_over(
+        &mut self,
+        task: &Task,
+        path: &[Hop],
+        (focus, drained): (usize, Option<usize>),
+        (rules, tree): Ground<'_, '_>,
+        out: &mut Sink<'_>,
+    ) -> Result<Outcome, Error> {
+        let (hop, mut actions) = (path[focus], self.actions(path, (task, focus), tree, out));
+        if let Some(drained) = drained {
             let timer = TimerId(task[1] as u32);
             let position = |hop: usize| actions.partition_point(|it| it.0 < hop);
             let (at, after) = (position(focus), position(drained));
@@ -156,7 +177,13 @@ impl Composer<'_> {
         is_wanted: impl Fn(&Tree<'_>, Hop) -> bool,
         (rules, tree): Ground<'_, '_>,
     ) -> bool {
-        let mut hops = hops_from(path[path.len() - 1].to, Choice::All, (rules, tree));
+        // Idle edges have many moves, which would crowd the others out.
+        let (from, choice) =
+            (path[path.len() - 1].to, if self.rng.u8(..64) == 0 { Choice::All } else { Choice::Changing });
+        let mut hops = hops_from(from, choice, (rules, tree));
+        if hops.is_empty() {
+            hops = hops_from(from, Choice::All, (rules, tree));
+        }
         hops.retain(|&hop| is_wanted(tree, hop));
         self.rng.shuffle(&mut hops);
         let found =

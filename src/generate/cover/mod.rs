@@ -160,6 +160,7 @@ fn generate<'g>(
         let is_handlers = matches!(goal, Goal::Handlers);
         let plan = Plan {
             per_task: options.per_task.unwrap_or(if is_handlers { TESTS_A_HANDLER } else { 1 }) as usize,
+            per_chancy_task: if options.forced { 0 } else { options.per_task.unwrap_or(1) as usize },
             is_on_the_fly: options.on_the_fly,
             is_shortest: options.shortest || !is_directive,
             most_states,

@@ -24,6 +24,8 @@ const MOST_COUNTED: Value = 4096;
 #[derive(Clone, Copy)]
 pub struct Plan {
     pub per_task: usize,
+    /// The same for a task whose tests need a choice of the device.
+    pub per_chancy_task: usize,
     pub is_on_the_fly: bool,
     /// Whether only the representatives nearest to the start count.
     pub is_shortest: bool,
@@ -102,7 +104,7 @@ impl<'s> Search<'s> {
     }
 
     pub fn run(&mut self, composer: &mut Composer<'_>, out: &mut Sink<'_>) -> Result<(), Error> {
-        let Plan { per_task, is_on_the_fly, most_states, task_count, .. } = self.plan;
+        let Plan { per_task, per_chancy_task, is_on_the_fly, most_states, task_count, .. } = self.plan;
         let (pass, mut visited) =
             (if is_on_the_fly { Pass::Try(per_task) } else { Pass::Sample }, Vec::new());
         let (mut next, mut found_at) = (Some(ROOT), 0);
@@ -133,9 +135,14 @@ impl<'s> Search<'s> {
         for number in order {
             let mut representatives = std::mem::take(&mut self.entries[number].representatives);
             self.rng.shuffle(&mut representatives);
-            self.urgent.extend(representatives.into_iter().map(|hop| (number, hop)));
+            // Tests that need no choice of the device come first.
+            for (is_forced, wanted) in [(true, per_task), (false, per_chancy_task)] {
+                composer.is_forced = is_forced;
+                self.urgent.extend(representatives.iter().map(|&hop| (number, hop)));
+                self.try_urgent(wanted, composer, out)?;
+            }
         }
-        self.try_urgent(per_task, composer, out)?;
+        composer.is_forced = per_chancy_task == 0;
         // A task cannot be covered only if none of its representatives gives a test.
         let mut missing = self.entries.iter().filter(|it| it.tests == 0).count();
         for state in visited {
