@@ -12,7 +12,8 @@ use crate::explorer::Graph;
 use crate::jobs::{Error, list_suite};
 use crate::report::stored::{self, RESULT};
 use crate::report::{Diagram, Subject, inert, one_line};
-use crate::{suite, trace};
+use crate::suite;
+use crate::trace;
 
 #[derive(Debug, Args)]
 #[command(mut_arg("spec", |it| it.value_name("SOURCE").help("What a job or a campaign wrote with --out, a trace, a suite or a model")))]

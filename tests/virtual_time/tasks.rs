@@ -126,7 +126,10 @@ fn representatives_are_random_and_repeat_with_their_seed() {
 #[test]
 fn the_length_of_tests_can_be_bounded_both_ways() {
     let graph = lift("cover Floors: if true => (floor); test ends if floor == 0;");
-    assert!(suite(&graph, "--length 30").tests.iter().all(|test| test.inputs() >= 30));
+    for seed in 0..5 {
+        let long = suite(&graph, &format!("--length 30 --seed {seed}"));
+        assert!(long.tests.len() == 6 && long.tests.iter().all(|test| test.inputs() >= 30));
+    }
     let short = suite(&graph, "--max-length 4");
     assert!(short.tests.len() == 3 && short.tests.iter().all(|test| test.inputs() <= 4));
     assert!(

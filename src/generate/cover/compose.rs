@@ -16,6 +16,8 @@ use crate::suite::{Action, Test};
 const HOMEWARD_STATES: usize = 500;
 /// How many expiries are waited for after an input that came just before one.
 const MOST_EXPIRIES: usize = 3;
+/// How many moves a walk may try for each input that a test is to have.
+const MOVES_AN_INPUT: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
@@ -23,6 +25,7 @@ pub enum Outcome {
     Repeated,
     NoEnd,
     TooLong,
+    TooShort,
     NeedsChoice,
     /// The search for an end gave up, or the timers do not allow the way.
     NotFound,
@@ -104,19 +107,29 @@ impl Composer<'_> {
             );
         }
         let drained = path.len();
-        let mut inputs = path.iter().filter(|&&hop| tree.is_input(hop)).count();
-        let mut budget = self.lengths.0 as usize * 4;
-        while inputs + last.iter().filter(|&&hop| tree.is_input(hop)).count() < self.lengths.0 as usize
-            && budget > 0
-            && self.go_on(&mut path, &mut last, |_, _| true, (rules, tree))
-        {
-            (inputs, budget) = (inputs + usize::from(tree.is_input(path[path.len() - 1])), budget - 1);
+        let count = |way: &[Hop], tree: &Tree<'_>| way.iter().filter(|&&hop| tree.is_input(hop)).count();
+        let (lengths, mut inputs) = (self.lengths.0 as usize..=self.lengths.1 as usize, count(&path, tree));
+        for _ in 0..lengths.start() * MOVES_AN_INPUT {
+            if inputs + count(&last, tree) >= *lengths.start() {
+                break;
+            }
+            if self.go_on(&mut path, &mut last, |_, _| true, (rules, tree)) {
+                inputs += count(&path[path.len() - 1..], tree);
+            } else if path.len() > drained {
+                // It has walked into a dead end.
+                inputs -= count(&path.split_off(path.len() - 1), tree);
+                last = self.way_to_end(path[path.len() - 1].to, (rules, tree)).unwrap_or_default();
+            } else {
+                break;
+            }
         }
-        let fits = |way: &[Hop], tree: &Tree<'_>| {
-            inputs + way.iter().filter(|&&hop| tree.is_input(hop)).count() <= self.lengths.1 as usize
-        };
+        let fits = |way: &[Hop], tree: &Tree<'_>| lengths.contains(&(inputs + count(way, tree)));
         if !fits(&last, tree) {
-            return Ok(Outcome::TooLong);
+            return Ok(if inputs + count(&last, tree) > *lengths.end() {
+                Outcome::TooLong
+            } else {
+                Outcome::TooShort
+            });
         }
         let home = self.way_home(&path, (rules, tree)).filter(|way| fits(way, tree));
         let mut outcome = Outcome::NotFound;

@@ -239,6 +239,7 @@ fn remarks(search: &Search<'_>, composer: &Composer<'_>) -> Vec<String> {
             let reason = match entry.obstacle {
                 Some(Outcome::NoEnd) => "no test can end after it, within `forbid` and `test ends`",
                 Some(Outcome::NeedsChoice) => "its test needs a choice of the device",
+                Some(Outcome::TooShort) => "no test with it is as long as `--length`",
                 Some(Outcome::TooLong) => "its test would be longer than `--max-length`",
                 _ => "no test was found that the timers and `--max-states` allow",
             };
