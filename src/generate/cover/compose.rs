@@ -108,7 +108,10 @@ impl Composer<'_> {
         }
         let drained = path.len();
         let count = |way: &[Hop], tree: &Tree<'_>| way.iter().filter(|&&hop| tree.is_input(hop)).count();
-        let (lengths, mut inputs) = (self.lengths.0 as usize..=self.lengths.1 as usize, count(&path, tree));
+        let (lengths, mut inputs) = (
+            self.lengths.0 as usize..=self.lengths.1 as usize,
+            tree.depth(hop.from) as usize + count(&path[focus..], tree),
+        );
         for _ in 0..lengths.start() * MOVES_AN_INPUT {
             if inputs + count(&last, tree) >= *lengths.start() {
                 break;

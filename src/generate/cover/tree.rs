@@ -140,7 +140,8 @@ impl<'s> Tree<'s> {
     /// From a start, up to and including `last`.
     pub fn path(&self, last: Hop) -> Vec<Hop> {
         let before = |hop: &Hop| self.arrivals.get(hop.from as usize).map(|it| it.0);
-        let mut path: Vec<Hop> = std::iter::successors(Some(last), before).collect();
+        let mut path = Vec::with_capacity(self.depth(last.from) as usize + 8);
+        path.extend(std::iter::successors(Some(last), before));
         path.reverse();
         path
     }
