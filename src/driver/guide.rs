@@ -26,6 +26,8 @@ const BRIEF: usize = 300;
 const THOROUGH: usize = 4000;
 /// How long searches rest for each move that they have made, unless they are needed. A move takes about 1 us.
 const REST_A_MOVE: Nanos = Nanos::micros(20);
+/// What a run without a duration is taken to last at least.
+const SHORTEST_RUN: Nanos = Nanos::seconds(5);
 /// While sessions begin this often, properties need no searches.
 const OFTEN: Nanos = Nanos::millis(100);
 
@@ -49,6 +51,8 @@ pub struct Guide<'g> {
     pub routes: &'g Routes,
     pub pursuits: Vec<Pursuit>,
     pub steered_inputs: u64,
+    /// The sum of the waits that plans have asked for.
+    pub waited: Nanos,
     /// When a session was first given up because the device had never been heard.
     pub unheard_since: Time,
     /// The routes that are still worth taking, the next one first, each with its plan once that has been made.
@@ -119,6 +123,7 @@ impl<'g> Driver<'g> {
             routes,
             pursuits: self.sessions.iter().map(|_| Pursuit::default()).collect(),
             steered_inputs: 0,
+            waited: Nanos::ZERO,
             unheard_since: Time::NEVER,
             open: routes.all.iter().map(|&route| (route, None)).collect(),
             tries: HashMap::default(),
@@ -189,6 +194,14 @@ impl<'g> Driver<'g> {
         !guide.routes.wishes.is_empty()
             || guide.steered_inputs * SHARE <= self.tally.inputs
             || guide.is_urgent(route)
+    }
+
+    /// Properties get their share of the sessions' time too, or one long timer could take up the whole run.
+    pub(super) fn affords_wait(&self, guide: &Guide<'_>, until: Time) -> bool {
+        let length = self.settings.duration.unwrap_or(self.tally.elapsed + SHORTEST_RUN);
+        let share = length.0.saturating_mul(self.settings.sessions.into()) / SHARE as i64;
+        until < self.course.horizon()
+            && (!guide.routes.wishes.is_empty() || (guide.waited + (until - self.now)).0 <= share)
     }
 
     /// For a session that is as it was when it opened.

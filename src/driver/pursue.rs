@@ -123,11 +123,12 @@ impl<'g> Driver<'g> {
                 Wait { aim: Aim::Silence, until }
             }
         };
-        let has_time = wait.until < self.course.horizon();
+        let has_time = self.affords_wait(guide, wait.until);
         if has_time {
+            guide.waited = (guide.waited + (wait.until - self.now)).min(Nanos::LONGEST);
             self.begin_wait(id, wait);
         } else {
-            pursuit.target = None;
+            guide.pursuits[id as usize].target = None;
         }
         has_time
     }

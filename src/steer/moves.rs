@@ -89,7 +89,7 @@ impl Search<'_> {
         }
         walker.recent.push(Entry::Step { node: walker.node, reads, action });
         walker.cost += 1 + (wait.0 / WAIT_WORTH.0).clamp(0, 1000) as u32;
-        self.effort.moves += 1 + walker.frames[0].store.values.len() / 64;
+        self.effort.moves += 1 + walker.size() / 64;
     }
 
     fn send(&mut self, mut walker: Walker, input: InputId) {

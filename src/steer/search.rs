@@ -20,7 +20,6 @@ use crate::time::{Delay, Nanos, Time, Window};
 
 /// Bounds the memory of the states that wait their turn, counted in registers.
 const MOST_WAITING: usize = 8_000_000;
-const WALKER_SIZE: usize = 40;
 const MOST_CONDITIONS: usize = 32;
 const MOST_WHENS: usize = 32;
 
@@ -182,7 +181,7 @@ impl<'s> Search<'s> {
             turn ^= 1;
             let Some(Reverse((_, at))) = self.queues[turn].pop() else { continue };
             if let Some(walker) = self.waiting[at].take() {
-                self.waiting_size -= size(&walker);
+                self.waiting_size -= walker.size();
                 self.expand(*walker);
             }
         }
@@ -266,11 +265,7 @@ impl<'s> Search<'s> {
         walker.link = self.link(walker.link, std::mem::take(&mut walker.recent));
         let place = Reverse((walker.cost + distance, self.waiting.len()));
         self.queues[..=usize::from(is_novel)].iter_mut().for_each(|queue| queue.push(place));
-        self.waiting_size += size(&walker);
+        self.waiting_size += walker.size();
         self.waiting.push(Some(Box::new(walker)));
     }
-}
-
-fn size(walker: &Walker) -> usize {
-    WALKER_SIZE + walker.frames.iter().map(|it| it.store.values.len()).sum::<usize>()
 }

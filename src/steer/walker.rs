@@ -88,6 +88,16 @@ impl Walker {
         Expr::Reg(Reg(self.unknowns - 1))
     }
 
+    /// What it takes in memory and to copy, in registers.
+    pub fn size(&self) -> usize {
+        const BARE: usize = 40;
+        let of_frame = |Frame { store, symbolic }: &Frame| {
+            let bytes: usize = (0..store.values.len()).map(|at| store.blob(at).len()).sum();
+            store.values.len() + bytes / 4 + 16 * symbolic.iter().map(|it| it.1.cost()).sum::<usize>()
+        };
+        BARE + self.frames.iter().map(of_frame).sum::<usize>()
+    }
+
     /// Each way in which a condition over unknowns can come out.
     pub fn branch(self, condition: Expr, effort: &mut Effort) -> Vec<(Self, bool)> {
         let mut ways = Vec::new();

@@ -116,6 +116,19 @@ fn a_violation_is_found_behind_a_long_count_and_a_value_of_the_devices() {
     assert_eq!(summary.verdict, Verdict::Violate, "{summary}");
 }
 
+#[test]
+fn a_way_through_a_long_timer_does_not_take_up_the_run() {
+    let text = "input Nap; input Wake; output Up; output Late;
+        machine M { timer t = 900ms;
+            state A { on Nap { start t; goto B; } }
+            state B { on Wake { stop t; emit Up; goto A; } on t { emit Late; goto A; } } }
+        property Twice { state First { on Late { goto Second; } } state Second { on Late { violate; } } }";
+    let short = alone(text, &Options { steps: Some(500), ..options(1, ms(2000), 1) });
+    assert!(short.failures.is_empty() && short.steps >= 500, "{short}");
+    let long = alone(text, &options(1, ms(10_000), 1));
+    assert_eq!((long.verdict, long.inputs), (Verdict::Violate, 2), "{long}");
+}
+
 const COIN: &str = "
     const FAIR = true;
     key id: u32;
