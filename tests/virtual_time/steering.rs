@@ -124,7 +124,8 @@ fn a_way_through_a_long_timer_does_not_take_up_the_run() {
             state B { on Wake { stop t; emit Up; goto A; } on t { emit Late; goto A; } } }
         property Twice { state First { on Late { goto Second; } } state Second { on Late { violate; } } }";
     let short = alone(text, &Options { steps: Some(500), ..options(1, ms(2000), 1) });
-    assert!(short.failures.is_empty() && short.steps >= 500, "{short}");
+    // The way to the violation has no `Wake`, and alone it would fill the run.
+    assert_eq!(short.coverage.covered, short.coverage.total, "{short}");
     let long = alone(text, &options(1, ms(10_000), 1));
     assert_eq!((long.verdict, long.inputs), (Verdict::Violate, 2), "{long}");
 }
