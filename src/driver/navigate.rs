@@ -27,11 +27,12 @@ impl<'g> Driver<'g> {
     }
 
     /// A device can outlive a connection. So a new link counts as a restart only where the model says as much, or is
-    /// an automaton, which is taken to describe one connection.
+    /// an automaton, which is taken to describe one connection. A new UDP socket is none.
     pub(super) fn forgo_restarts_unless_link_has_them(&mut self) {
         let (model, link) = (&self.graph.model, self.links.kind);
-        let is_fresh =
-            link.makes_device || model.transport.endpoint.is_single_use || model.imported.is_some();
+        let is_fresh = link.makes_device
+            || model.transport.endpoint.is_single_use
+            || model.imported.is_some() && link.is_reliable;
         if model.key.is_none() && model.reset.is_none() && !(link.is_own && is_fresh) {
             self.navigator.iter_mut().for_each(|navigator| navigator.forgo_restarts());
         }

@@ -5,9 +5,10 @@ use foldhash::HashSet;
 use super::automaton::Automaton;
 use super::{Parsed, over_limit};
 use crate::model::{
-    Emit, Expr, Imported, InputId, Message, Model, Op, OutputId, Part, Pc, Reading, Refinement, Span, State,
-    StateId, Tag, TagId, Timer, Transition, Trigger,
+    Emit, EndpointRules, Expr, Imported, InputId, Message, Model, Op, OutputId, Part, Pc, Reading,
+    Refinement, Span, State, StateId, Tag, TagId, Timer, Transition, Transport, Trigger,
 };
+use crate::time::Nanos;
 
 /// The graph has a table with an entry for each state and input.
 const MOST_PAIRS: usize = 20_000_000;
@@ -46,6 +47,11 @@ impl Builder {
             }),
             tags: vec![Tag::wait()],
             imported: Some(imported),
+            // A device that knows its peers by their ports would take a new session for an old one.
+            transport: Transport {
+                endpoint: EndpointRules { rest: Nanos::seconds(600), ..Default::default() },
+                ..Default::default()
+            },
             ..Model::default()
         };
         Self { model }

@@ -14,6 +14,8 @@ use crate::time::{Delay, Nanos, Time};
 use crate::wire::{self, Key};
 
 const DRAWS: usize = 256;
+/// A transition system can emit for ever, so it pauses for a fiftieth of its window after this many outputs at once.
+const LONGEST_BURST: u32 = 16;
 
 /// What all sessions share.
 pub struct Stage<'g> {
@@ -176,14 +178,19 @@ impl Session {
         now: Time,
         emit: &mut impl FnMut(&[u8], Peer),
     ) -> Stepped<()> {
-        let mut silent_handlers = 0;
+        let (mut silent_handlers, mut burst) = (0, 0_u32);
         loop {
             match self.place {
                 Place::Running(pc) => self.run(stage, pc, now, &mut silent_handlers)?,
+                Place::Owing(pc, due)
+                    if due <= now && burst == LONGEST_BURST && stage.graph.model.imported.is_some() =>
+                {
+                    self.place = Place::Owing(pc, now + stage.graph.quiescence / 50 + Nanos(1));
+                }
                 Place::Owing(pc, due) if due <= now => {
                     self.emit(stage, pc, emit)?;
                     (self.place, self.last_output) = (Place::Running(pc.next()), now);
-                    silent_handlers = 0;
+                    (silent_handlers, burst) = (0, burst.wrapping_add(1));
                 }
                 Place::Idle if self.next_due() <= now => self.next_trigger(stage, now)?,
                 _ => return Ok(()),

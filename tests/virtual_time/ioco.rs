@@ -146,6 +146,12 @@ fn what_follows_a_silence_depends_on_it() {
 }
 
 #[test]
+fn a_device_may_emit_for_ever() {
+    let chatter = aut("0 ?a 1; 1 !x 2; 2 !y 1");
+    assert_passes(&test(&chatter, &chatter, 0));
+}
+
+#[test]
 fn ticks_are_counted() {
     let ticking = |count: usize| {
         aut(&format!(
