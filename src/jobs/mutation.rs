@@ -118,6 +118,10 @@ impl<'g> Mutation<'g> {
 
     fn try_one(&self, run: &Run<'_>, mutant: &Mutant, test: &Test<'_>) -> Result<MutantReport, Error> {
         let graph = Graph::new(mutant.applied_to(&self.graph.model), self.graph.quiescence);
+        let report = MutantReport::new(&self.graph.model, mutant);
+        if mutate::is_plainly_equivalent(&graph, self.graph) {
+            return Ok(MutantReport { fate: Some(Fate::Equivalent), ..report });
+        }
         let (fate, inputs) = match self.play(run, &graph, test) {
             (_, Some(_)) => (Fate::Broken, None),
             (summary, None) => match summary? {
@@ -126,7 +130,7 @@ impl<'g> Mutation<'g> {
                 _ => (Fate::Survived, None),
             },
         };
-        Ok(MutantReport { fate: Some(fate), inputs, ..MutantReport::new(&self.graph.model, mutant) })
+        Ok(MutantReport { fate: Some(fate), inputs, ..report })
     }
 
     /// Also gives the rule of its own that the device broke, if it did.

@@ -8,7 +8,7 @@ mod terms;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-pub use self::same::is_equivalent;
+pub use self::same::{is_equivalent, is_plainly_equivalent};
 
 use self::edit::Edit;
 use self::operators::{Draft, Operators};

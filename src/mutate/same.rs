@@ -10,14 +10,22 @@ use crate::model::Trigger;
 use crate::space::{Effect, Label, Move, Output, Space, Stepper};
 
 const MOST_MOVES: usize = 1_000_000;
+const FEW_MOVES: usize = 5000;
 
 type Moves = Vec<(Label, Vec<u64>)>;
 
 /// False also where that cannot be decided, as with wide data.
 pub fn is_equivalent(mutant: &Graph, model: &Graph) -> bool {
-    has_same_code(mutant, model)
-        || Lockstep::holds(&Space::new(mutant), &Space::new(model)).is_some()
-        || conforms(mutant, model)
+    is_proved_within(MOST_MOVES, mutant, model) || conforms(mutant, model)
+}
+
+/// An attempt that costs less than a test.
+pub fn is_plainly_equivalent(mutant: &Graph, model: &Graph) -> bool {
+    is_proved_within(FEW_MOVES, mutant, model)
+}
+
+fn is_proved_within(moves: usize, mutant: &Graph, model: &Graph) -> bool {
+    has_same_code(mutant, model) || Lockstep::holds(&Space::new(mutant), &Space::new(model), moves).is_some()
 }
 
 /// This also sees through internal steps, but knows too little of time for any model but an automaton without timers.
@@ -47,13 +55,12 @@ struct Lockstep<'s> {
 }
 
 impl<'s> Lockstep<'s> {
-    fn holds(mutant: &'s Space<'s>, model: &'s Space<'s>) -> Option<()> {
+    fn holds(mutant: &'s Space<'s>, model: &'s Space<'s>, mut budget: usize) -> Option<()> {
         let mut this = Self { spaces: [mutant, model], seen: HashSet::default(), open: VecDeque::new() };
         let (mut ours, mut theirs) = (mutant.stepper(), model.stepper());
         let ((done, ()), (allowed, ())) =
             (moves(&mut ours, |it, keep| it.starts(keep))?, moves(&mut theirs, |it, keep| it.starts(keep))?);
         this.follow(&done, &allowed)?;
-        let mut budget = MOST_MOVES;
         while let Some([our_state, their_state]) = this.open.pop_front() {
             let (allowed, their_rest) = moves(&mut theirs, |it, keep| it.moves(&their_state, keep))?;
             let (done, our_rest) = moves(&mut ours, |it, keep| it.own_moves(&our_state, keep))?;

@@ -5,6 +5,7 @@ use deltick::generate::{self, Request};
 use deltick::jobs::{Control, Mutation, Options};
 use deltick::mutate::{self, Kind};
 use deltick::report::{Fate, Score};
+use deltick::sim::{Behaviour, Player};
 use deltick::strategy;
 
 use crate::rig::*;
@@ -56,12 +57,15 @@ fn a_mutant_that_was_not_reached_survives_with_its_line_and_is_not_called_equiva
 }
 
 #[test]
-fn no_mutant_that_a_test_catches_is_held_equivalent() {
+fn each_mutant_that_is_held_equivalent_passes() {
     let graph = model(LAMP, &[]);
-    let score = scored(&graph, 1000, strategy::Kind::Guided);
-    for (mutant, report) in mutate::mutants(&graph.model).iter().zip(&score.mutants) {
-        let played = Graph::new(mutant.applied_to(&graph.model), graph.quiescence);
-        assert!(report.fate != Some(Fate::Caught) || !mutate::is_equivalent(&played, &graph), "{report:?}");
+    let all = mutate::mutants(&graph.model).into_iter();
+    let played = all.map(|it| Graph::new(it.applied_to(&graph.model), graph.quiescence));
+    let equivalent: Vec<Graph> = played.filter(|it| mutate::is_equivalent(it, &graph)).collect();
+    assert_eq!(equivalent.len(), 4);
+    for mutant in &equivalent {
+        let options = Options { steps: Some(3000), ..options(1, ms(600_000), 1) };
+        assert_passes(&run(&graph, &options, direct(Player::new(mutant, Behaviour::default()))));
     }
 }
 
