@@ -69,9 +69,10 @@ fn detections(peers: &Path, model: &Path, inputs: f64) -> Vec<Option<f64>> {
     let found: Vec<Option<f64>> = serde_json::from_slice(&counted.stdout).unwrap();
     let early = (0..).zip(&found).filter_map(|(mutant, it)| Some((mutant, it.filter(|&it| it < 100_000.0)?)));
     for (mutant, count) in early.take(CONFIRMED) {
+        // The run resets the device once more as it ends.
         let real = run(&device(mutant));
         assert!(
-            real.json["verdict"] == "fail" && real.number("/inputs") == count,
+            real.json["verdict"] == "fail" && real.number("/inputs") == count + 1.0,
             "mutant {mutant}: {}",
             real.account()
         );

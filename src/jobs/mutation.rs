@@ -52,7 +52,7 @@ impl<'g> Mutation<'g> {
         let strategy = self.options.strategy.unwrap_or(strategy::Kind::Guided);
         let tester = format!("the {} strategy, for up to {} steps", strategy.name(), thousands(steps));
         let options = Options { steps: Some(steps), ..self.options.clone() };
-        self.score(tester, &options, &|run, device| run.against(device, &Control::default()), control)
+        self.score(tester, &options, &|run, device| run.against(device, control), control)
     }
 
     pub fn of_suite(&self, suite: &Suite, control: &Control) -> Result<Score, Error> {
@@ -61,8 +61,7 @@ impl<'g> Mutation<'g> {
             counted(suite.tests.len(), "test"),
             counted(suite.inputs() as usize, "input")
         );
-        let test: &Test<'_> =
-            &|run, device| Ok(Exec::new(run).of_suite(suite, device, &Control::default())?.summary);
+        let test: &Test<'_> = &|run, device| Ok(Exec::new(run).of_suite(suite, device, control)?.summary);
         self.score(tester, &Options { steps: None, ..self.options.clone() }, test, control)
     }
 
@@ -87,7 +86,9 @@ impl<'g> Mutation<'g> {
             while !control.is_interrupted()
                 && let Some(&index) = chosen.get(next.fetch_add(1, Ordering::Relaxed))
             {
-                done.push((index, self.try_one(&run, &self.mutants[index], test)?));
+                let report = self.try_one(&run, &self.mutants[index], test)?;
+                // A test that was cut short says nothing.
+                done.extend((!control.is_interrupted()).then_some((index, report)));
                 (self.progress)(next.load(Ordering::Relaxed).min(chosen.len()), chosen.len());
             }
             Ok(done)

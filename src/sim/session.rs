@@ -16,6 +16,9 @@ use crate::wire::{self, Key};
 const DRAWS: usize = 256;
 /// A transition system can emit for ever, so it pauses for a fiftieth of its window after this many outputs at once.
 const LONGEST_BURST: u32 = 16;
+/// So can a `when` that loops. Any other model pauses after more outputs, and within its deadline.
+const LONGEST_WRITTEN_BURST: u32 = 64;
+const BREATH: Nanos = Nanos::millis(1);
 
 /// What all sessions share.
 pub struct Stage<'g> {
@@ -187,6 +190,10 @@ impl Session {
                 {
                     self.place = Place::Owing(pc, now + stage.graph.quiescence / 50 + Nanos(1));
                 }
+                Place::Owing(pc, due) if due <= now && burst == LONGEST_WRITTEN_BURST => {
+                    let deadline = self.deadline(stage.graph, pc)?;
+                    self.place = Place::Owing(pc, now + ((deadline - now) / 2).clamp(Nanos(1), BREATH));
+                }
                 Place::Owing(pc, due) if due <= now => {
                     self.emit(stage, pc, emit)?;
                     (self.place, self.last_output) = (Place::Running(pc.next()), now);
@@ -237,6 +244,12 @@ impl Session {
             }
         }
         Ok(())
+    }
+
+    #[cold]
+    fn deadline(&mut self, graph: &Graph, pc: Pc) -> Stepped<Time> {
+        let Some(owed) = graph.emit(pc) else { return Ok(self.base) };
+        Ok(self.base + step::allowed_delay(owed, &mut self.store)?.max)
     }
 
     /// Picks one of the outputs owed at `pc` that leaves time for the others, and gives its shortest delay.

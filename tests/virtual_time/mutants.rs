@@ -124,3 +124,11 @@ fn only_a_suite_for_an_extra_state_catches_every_extra_state() {
     assert_eq!(score(Some(1)), 1.0);
     assert!(score(Some(0)) < 1.0);
 }
+
+#[test]
+fn a_mutant_that_never_stops_talking_is_caught() {
+    let text = "input Go = [1]; output Done = [1];
+        machine M { state A { on Go { goto B; } } state B { when true { emit Done; goto A; } } }";
+    let score = scored(&model(text, &[]), 200, strategy::Kind::Guided);
+    assert_eq!(fate(&score, "B.when", "stays instead of going to A"), Fate::Caught);
+}
