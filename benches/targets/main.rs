@@ -29,6 +29,9 @@ mod report;
 mod rig;
 #[path = "../../tests/common/shared.rs"]
 mod shared;
+#[path = "../../tests/common/shaped.rs"]
+mod shaped;
+mod shapes;
 mod soak;
 #[path = "../../tests/virtual_time/spells.rs"]
 mod spells;
@@ -66,6 +69,7 @@ const SECTIONS: &[Section] = &[
     ("conference", "the Conference Protocol's mutants, on the fly and by suites", conference::in_memory),
     ("entity", "the conference entity and its mutants on a pipe and UDP sockets", conference::on_sockets),
     ("threads", "a second tester thread", threads::measure),
+    ("shapes", "the growth of time and memory, where a model grows tenfold", shapes::measure),
     ("tune", "time-outs that the model has wrong are measured", jobs::tune),
     ("stress", "the size of a table is found", jobs::stress),
     ("latency", "known delays and a freeze come back", jobs::latency),

@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::LazyLock;
 use std::time::Instant;
 
@@ -83,10 +83,15 @@ impl Process {
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
     }
 
-    pub fn finish(mut self) -> Finished {
+    pub fn finish(self) -> Finished {
+        self.finish_with(|output| serde_json::from_reader(output))
+    }
+
+    fn finish_with(mut self, read: impl FnOnce(BufReader<ChildStdout>) -> serde_json::Result<Value>) -> Finished {
         let mut child = self.child.take().unwrap();
-        let json = serde_json::from_reader(BufReader::new(child.stdout.take().unwrap()));
+        let json = read(BufReader::new(child.stdout.take().unwrap()));
         let used = child.wait4().unwrap();
+        assert!(matches!(used.status.code(), Some(0 | 1 | 3)), "deltick ended with {}", used.status);
         Finished {
             json: json.unwrap_or_else(|error| panic!("deltick ended with {}: {error}", used.status)),
             seconds: self.started.elapsed().as_secs_f64(),
@@ -107,6 +112,12 @@ impl Drop for Process {
 /// Runs a command of deltick's to its end, with `--json` added.
 pub fn deltick(arguments: &str) -> Finished {
     Process::deltick(arguments).finish()
+}
+
+/// For its time and memory alone.
+pub fn deltick_without_json(arguments: &str) -> Finished {
+    let process = Process::start(env!("CARGO_BIN_EXE_deltick"), arguments);
+    process.finish_with(|output| Ok(output.lines().count().into()))
 }
 
 /// Starts the hand-written box, and gives its link.
