@@ -27,11 +27,11 @@ mod report;
 #[path = "../../tests/virtual_time/rig.rs"]
 #[expect(dead_code, reason = "the tests use more of it")]
 mod rig;
-#[path = "../../tests/common/shared.rs"]
-mod shared;
 #[path = "../../tests/common/shaped.rs"]
 mod shaped;
 mod shapes;
+#[path = "../../tests/common/shared.rs"]
+mod shared;
 mod soak;
 #[path = "../../tests/virtual_time/spells.rs"]
 mod spells;

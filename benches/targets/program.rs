@@ -87,7 +87,10 @@ impl Process {
         self.finish_with(|output| serde_json::from_reader(output))
     }
 
-    fn finish_with(mut self, read: impl FnOnce(BufReader<ChildStdout>) -> serde_json::Result<Value>) -> Finished {
+    fn finish_with(
+        mut self,
+        read: impl FnOnce(BufReader<ChildStdout>) -> serde_json::Result<Value>,
+    ) -> Finished {
         let mut child = self.child.take().unwrap();
         let json = read(BufReader::new(child.stdout.take().unwrap()));
         let used = child.wait4().unwrap();

@@ -38,7 +38,12 @@ pub fn measure(table: &mut Table) {
             let growth = seconds / small.processor_seconds.max(FLOOR_SECONDS);
             let measure = format!("{name}, {} {unit}: {seconds:.2} s, {megabytes:.0} MB", 10 * size);
             // Twice the growth of the model leaves room for sorting and for caches.
-            table.row(&measure, growth.max(large.peak_bytes / small.peak_bytes), "times", Target::AtMost(20.0));
+            table.row(
+                &measure,
+                growth.max(large.peak_bytes / small.peak_bytes),
+                "times",
+                Target::AtMost(20.0),
+            );
         }
     }
 }

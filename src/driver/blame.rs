@@ -1,9 +1,10 @@
-//! Decides whose fault a mismatch is, and words the failure if it is the device's.
+//! Decides whose fault a mismatch is.
 
 use super::history::{Direction, Event};
 use super::keys::Fate;
 use super::mishap::{self, Explanation};
 use super::session::Phase;
+use super::story::{culprit, expecting};
 use super::witness::Doubt;
 use super::{Cause, Driver, Evidence, Failure, SessionId};
 use crate::journal;
@@ -14,7 +15,7 @@ use crate::wire::{self, Key, Screen};
 
 /// How long to listen for an overdue output before calling it missing.
 pub const LISTEN_ON: Nanos = Nanos::millis(500);
-const NO_LOSS: &str = "if the link can lose or reorder datagrams, run with `--lossy`";
+pub const NO_LOSS: &str = "if the link can lose or reorder datagrams, run with `--lossy`";
 const NOT_AT_START: &str =
     "this was the key's first input: an earlier run may have left its transaction open";
 
@@ -159,114 +160,6 @@ impl Driver<'_> {
         remark.map(|(_, text)| text.clone())
     }
 
-    fn wrong_output(
-        &self,
-        id: SessionId,
-        mismatch: &Mismatch,
-        kind: Kind,
-        seen: Window,
-        load: &str,
-    ) -> Diagnostic {
-        let output = culprit(&self.events(id), mismatch).map(|event| self.show(id, event));
-        let (output, closest) = (output.unwrap_or_default(), mismatch.expected.first());
-        let message = match (kind, closest) {
-            (Kind::Early, Some(it)) => {
-                format!("{output} came {} too early", it.window.earliest - seen.latest)
-            }
-            (Kind::Late, Some(it)) => {
-                format!("{output} came {} too late", (seen.earliest - it.window.latest).max(Nanos(1)))
-            }
-            (_, Some(it)) => format!("{output} came where {} was due", it.text),
-            (_, None) => format!("{output} came in state {}, where no such output was due", mismatch.state),
-        };
-        let report = expecting(Diagnostic::error(message), mismatch, self.origin(id));
-        if matches!(kind, Kind::Early | Kind::Late) { report.note(load) } else { report }
-    }
-
-    #[cold]
-    pub(super) fn malformed(&mut self, link: SessionId, bytes: &[u8], window: Window) {
-        let is_keyless = self.graph.model.key.is_none();
-        let key = if is_keyless { Some(link.into()) } else { self.outputs.key_of_malformed(bytes) };
-        let id = key.and_then(|key| self.keys.session(key));
-        let is_set_aside = key.is_some_and(|key| self.keys.is_set_aside(key))
-            || is_keyless && id.is_none()
-            || id.is_some_and(|id| !self.sessions[id as usize].is_judged());
-        match id {
-            Some(id) if !is_set_aside => self.record(id, Direction::Output, window, bytes),
-            _ => self.note_loose(bytes, window, is_set_aside),
-        }
-        if is_set_aside || self.course.has_halted() {
-            return;
-        }
-        if let Some(fault) = self.outputs.fault(bytes) {
-            return self.model_fault(*fault);
-        }
-        if let Some(id) = id.filter(|_| self.graph.model.imported.is_some()) {
-            let evidence = Evidence { key, culprit: Some(window), ..Evidence::default() };
-            return self.fail(Some(id), Kind::Unexpected, self.unknown_label(id, bytes), evidence);
-        }
-        let port = match wire::unmark(bytes) {
-            (Way::Port(port), _) => self.graph.model.ports.get(usize::from(port)),
-            _ => None,
-        };
-        let place = port.map_or(String::new(), |port| format!(" on {port}"));
-        let mut report =
-            Diagnostic::error(format!("{}{place} fit no output's layout", self.show_output(id, bytes)))
-                .help("if the device is right to send this, declare it as an output and `ignore` it");
-        report.notes.extend(self.outputs.misfit(bytes));
-        self.fail(
-            id,
-            Kind::Malformed,
-            report,
-            Evidence { key, culprit: Some(window), ..Evidence::default() },
-        );
-    }
-
-    #[cold]
-    pub(super) fn stray(&mut self, output: OutputId, key: Key, bytes: &[u8], window: Window) {
-        self.note_loose(bytes, window, self.keys.is_set_aside(key) || self.graph.model.key.is_none());
-        if self.is_for_other_thread(key) || self.keys.is_set_aside(key) || self.course.has_halted() {
-            return;
-        }
-        let (model, message) = (&self.graph.model, self.graph.model.output(output));
-        if model.key.is_none() {
-            // The session has yet to open, or is between two lives.
-            return;
-        }
-        let mut on_timers = self.graph.node_ids().flat_map(|node| self.graph.on_timers(node));
-        let follows_timer = on_timers.any(|edge| {
-            self.graph.ops_from(edge.entry).iter().any(|op| matches!(op, Op::Emit(it) if it.output == output))
-        });
-        let was_issued = self.keys.was_issued(key);
-        let may_be_left_over =
-            !was_issued && self.course.may_be_left_over(self.now - self.tally.paused, follows_timer);
-        let text = format!(
-            "{} came for {}, which no session has",
-            self.show_output(None, bytes),
-            model.show_key(key)
-        );
-        let mut report = Diagnostic::error(text).label(message.span, "this output");
-        report = report.note(if was_issued {
-            "that key's transaction has ended"
-        } else {
-            "the tester never gave that key"
-        });
-        if was_issued && follows_timer && self.links.kind.is_reliable {
-            report = report.note("a timer left running would explain this");
-        } else if was_issued && follows_timer {
-            report = report
-                .note("a timer left running would explain this, and so would one lost input")
-                .help(NO_LOSS);
-        }
-        let evidence = Evidence { key: Some(key), culprit: Some(window), ..Evidence::default() };
-        if may_be_left_over {
-            self.tally.left_over += 1;
-            self.left_over.entry(output).or_insert((report, evidence));
-        } else {
-            self.fail(None, Kind::NoSession, report, evidence);
-        }
-    }
-
     #[inline(never)]
     pub(super) fn check_reads(&mut self, id: SessionId, window: Window) {
         while let Some((counter, value)) = self.judge.reads.pop() {
@@ -349,94 +242,5 @@ impl Driver<'_> {
         {
             self.blind(id);
         }
-    }
-
-    fn load(&self) -> String {
-        format!(
-            "at that moment {} sessions were open and {} inputs unanswered",
-            self.tally.open,
-            self.flight.count()
-        )
-    }
-
-    fn last_events(&self, id: SessionId) -> Vec<Event<'_>> {
-        const SHOWN: usize = 10;
-        let mut events = self.events(id);
-        events.split_off(events.len().saturating_sub(SHOWN))
-    }
-
-    /// The instant from which a session's story is timed.
-    fn origin(&self, id: SessionId) -> Time {
-        self.last_events(id).first().map_or(Time::ZERO, shown_time)
-    }
-
-    pub(super) fn story(&self, id: SessionId) -> String {
-        let (session, origin) = (&self.sessions[id as usize], self.origin(id));
-        let mut story = match &self.graph.model.key {
-            Some(_) => format!("last events of {}:", self.graph.model.show_key(session.key)),
-            None => "last events:".to_owned(),
-        };
-        for event in self.last_events(id) {
-            let verb = if event.direction == Direction::Output { "got " } else { "sent" };
-            story += &format!(
-                "\n{:>10.3}ms  {verb} {}",
-                (shown_time(&event) - origin).as_millis(),
-                self.show(id, &event)
-            );
-        }
-        story
-    }
-
-    fn show(&self, id: SessionId, event: &Event<'_>) -> String {
-        match event.direction {
-            Direction::Output => self.show_output(Some(id), event.bytes),
-            // A captured input that fits no layout may hold anything.
-            _ if self.graph.model.has_secrets() => Screen::default().show(&self.inputs, event.bytes),
-            _ => self.inputs.show(event.bytes),
-        }
-    }
-
-    /// A device that has gone wrong may repeat any secret that it has lately been sent.
-    pub(super) fn show_output(&self, id: Option<SessionId>, bytes: &[u8]) -> String {
-        if !self.graph.model.has_secrets() {
-            return self.outputs.show(bytes);
-        }
-        let own = id.map(|id| self.events(id)).unwrap_or_default();
-        let pages = self.journal.iter().flat_map(|it| it.ring.pages().rev().take(2));
-        let recent = pages.flat_map(journal::read).filter_map(|event| match event {
-            journal::Event::Input(message) => Some((&self.inputs, message.bytes)),
-            journal::Event::Output(message) => Some((&self.outputs, message.bytes)),
-            _ => None,
-        });
-        let decoder_of =
-            |it: &Event<'_>| if it.direction == Direction::Output { &self.outputs } else { &self.inputs };
-        let mut screen = Screen::new(&self.graph.model);
-        for (decoder, bytes) in recent.chain(own.iter().map(|event| (decoder_of(event), event.bytes))) {
-            screen.learn_from(decoder, bytes);
-        }
-        screen.show(&self.outputs, bytes)
-    }
-}
-
-/// The output that failed.
-fn culprit<'e, 'b>(events: &'e [Event<'b>], mismatch: &Mismatch) -> Option<&'e Event<'b>> {
-    events.iter().filter(|event| event.direction == Direction::Output).nth_back(mismatch.later_outputs)
-}
-
-/// When the tester sent or received it, as near as its window tells.
-fn shown_time(event: &Event<'_>) -> Time {
-    if event.direction == Direction::Output { event.window.latest } else { event.window.earliest }
-}
-
-fn expecting(mut report: Diagnostic, mismatch: &Mismatch, origin: Time) -> Diagnostic {
-    const SHOWN: usize = 4;
-    for Expectation { text, window, span, .. } in mismatch.expected.iter().take(SHOWN) {
-        let (from, to) = ((window.earliest - origin).max(Nanos::ZERO), window.latest - origin);
-        report = report.label(*span, format!("expected {text} between {from} and {to}"));
-    }
-    if mismatch.expected.is_empty() {
-        report.label(mismatch.state_span, "nothing was owed here")
-    } else {
-        report
     }
 }

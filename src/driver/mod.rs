@@ -36,6 +36,8 @@ mod record;
 mod session;
 mod share;
 mod stimulate;
+mod story;
+mod strays;
 mod tally;
 mod uniques;
 mod unknown;

@@ -31,10 +31,12 @@ pub trait Device {
     fn input(&mut self, bytes: &[u8], from: Peer, now: Time, emit: &mut impl FnMut(&[u8], Peer));
 
     /// When the device may next act by itself, or `Time::NEVER`.
-    fn next_due(&self) -> Time;
+    fn next_due(&self) -> Time {
+        Time::NEVER
+    }
 
     /// Does some of what is due at `now`.
-    fn act(&mut self, now: Time, emit: &mut impl FnMut(&[u8], Peer));
+    fn act(&mut self, _now: Time, _emit: &mut impl FnMut(&[u8], Peer)) {}
 
     /// Whether a gateway has to make room for inputs of over 2,048 bytes.
     fn takes_long_inputs(&self) -> bool {
