@@ -43,7 +43,11 @@ pub fn beside_busy_cores(measure: impl FnOnce() + Send) {
     std::thread::scope(|scope| {
         let runs = scope.spawn(measure);
         for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
-            scope.spawn(|| while !is_done.load(Ordering::Relaxed) {});
+            scope.spawn(|| {
+                while !is_done.load(Ordering::Relaxed) {
+                    std::hint::spin_loop()
+                }
+            });
         }
         let outcome = runs.join();
         is_done.store(true, Ordering::Relaxed);

@@ -84,7 +84,7 @@ impl Process {
     }
 
     pub fn finish(self) -> Finished {
-        self.finish_with(|output| serde_json::from_reader(output))
+        self.finish_with(serde_json::from_reader)
     }
 
     fn finish_with(

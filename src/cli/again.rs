@@ -8,7 +8,6 @@ use clap::{Args, value_parser};
 use super::args::{assignment, positive_duration, share};
 use super::output::tell;
 use super::reading::ReadingArgs;
-use super::run::cannot_write;
 use crate::explorer::Graph;
 use crate::jobs::{Error, Options, Remodel, Run, Target};
 use crate::lang::{self, Overrides};
@@ -94,7 +93,7 @@ impl AgainArgs {
     pub fn options(&self, archive: Option<&Arc<Archive>>) -> Result<Options, Error> {
         self.out
             .iter()
-            .try_for_each(|folder| std::fs::create_dir_all(folder).map_err(cannot_write(folder)))?;
+            .try_for_each(|folder| std::fs::create_dir_all(folder).map_err(Error::writing(folder)))?;
         let usual = Options::default();
         Ok(Options {
             allowance: self.latency.unwrap_or(usual.allowance),

@@ -48,7 +48,7 @@ pub struct ConformsArgs {
 
 enum Loaded {
     Table(Lts, Sources),
-    Graph(Graph),
+    Graph(Box<Graph>),
 }
 
 impl Loaded {
@@ -99,7 +99,7 @@ impl ConformsArgs {
             let overrides =
                 Overrides { constants: shared.chain(own).cloned().collect(), ..Overrides::default() };
             let graph = Graph::new(lang::compile(&spec, &overrides)?, self.quiescence);
-            return Ok((Loaded::Graph(graph), import::unused_options(reading, &[])));
+            return Ok((Loaded::Graph(Box::new(graph), import::unused_options(reading, &[]))));
         };
         if let Some((name, _)) = own.first() {
             return Err(Error::Usage(format!("{} has no constant `{name}`", path.display())));
@@ -109,7 +109,7 @@ impl ConformsArgs {
         let loaded = if automaton.timers.count() == 0 {
             Loaded::Table(Lts::of(&automaton), spec.sources())
         } else {
-            Loaded::Graph(Graph::new(spec.model_of(&automaton, reading)?, self.quiescence))
+            Loaded::Graph(Box::new(Graph::new(spec.model_of(&automaton, reading)?, self.quiescence)))
         };
         Ok((loaded, automaton.unused_options))
     }

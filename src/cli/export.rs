@@ -9,7 +9,6 @@ use super::again::header_of;
 use super::args::ModelArgs;
 use super::export_model::export_model;
 use super::output::tell;
-use super::run::cannot_write;
 use crate::capture::write_pcapng;
 use crate::import;
 use crate::jobs::Error;
@@ -73,7 +72,7 @@ fn export_trace(args: &ExportArgs) -> Result<u8, Error> {
         if ending.is_some_and(|it| it == "pcapng" || it == "pcap") { Format::Pcapng } else { Format::Jsonl };
     let format = args.format.unwrap_or(by_name);
     let out: Box<dyn Write> = match &args.output {
-        Some(path) => Box::new(std::fs::File::create(path).map_err(cannot_write(path))?),
+        Some(path) => Box::new(std::fs::File::create(path).map_err(Error::writing(path))?),
         None if format == Format::Pcapng && io::stdout().is_terminal() => {
             return Err(Error::Usage(
                 "pcapng is not text; name a file with `-o`, or pipe it to `tshark -r -`".to_owned(),
@@ -90,7 +89,7 @@ fn export_trace(args: &ExportArgs) -> Result<u8, Error> {
         Err(ExportError::Reading(error)) => return Err(error.into()),
         // A reader such as `head` may leave early.
         Err(ExportError::Writing(error)) if error.kind() != io::ErrorKind::BrokenPipe => {
-            return Err(cannot_write(args.output.as_deref().unwrap_or("standard output".as_ref()))(error));
+            return Err(Error::writing(args.output.as_deref().unwrap_or("standard output".as_ref()))(error));
         }
         _ => reader.cut.iter().for_each(|cut| tell(format!("note: {}", one_line(cut)))),
     }

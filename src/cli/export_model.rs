@@ -8,7 +8,6 @@ use flate2::write::GzEncoder;
 
 use super::args::ModelArgs;
 use super::output::{tell, write_out};
-use super::run::cannot_write;
 use crate::import::{Automaton, DEFAULT_TIME_UNIT, Format};
 use crate::jobs::Error;
 use crate::lang::{Errors, Spec};
@@ -30,7 +29,7 @@ pub fn export_model(args: &ModelArgs, format: Format, output: Option<&Path>) -> 
         encoder.write_all(text.as_bytes()).and_then(|()| std::fs::write(path, encoder.finish()?))
     };
     let is_packed = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("gz"));
-    if is_packed { packed() } else { std::fs::write(path, &text) }.map_err(cannot_write(path))?;
+    if is_packed { packed() } else { std::fs::write(path, &text) }.map_err(Error::writing(path))?;
     tell(format!("Wrote {}", one_line(&path.to_string_lossy())));
     Ok(())
 }

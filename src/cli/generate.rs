@@ -7,7 +7,6 @@ use clap::Args;
 
 use super::args::ModelArgs;
 use super::output::tell;
-use super::run::cannot_write;
 use crate::explorer::Graph;
 use crate::generate::{self, Generated, Request};
 use crate::jobs::Error;
@@ -35,7 +34,9 @@ pub fn generate(args: &GenArgs) -> Result<u8, Error> {
     // A module has files beside it, so a folder is a natural thing to name.
     let in_folder = path
         .filter(|it| format == Format::Ttcn3 && (it.is_dir() || it.extension().is_none() && !it.exists()));
-    in_folder.iter().try_for_each(|folder| std::fs::create_dir_all(folder).map_err(cannot_write(folder)))?;
+    in_folder
+        .iter()
+        .try_for_each(|folder| std::fs::create_dir_all(folder).map_err(Error::writing(folder)))?;
     let module = in_folder.map(|folder| folder.join(ttcn::module_name(&graph.model) + ".ttcn"));
     let generated = match module.as_deref().or(path) {
         None => write(&graph, args, format, io::stdout().lock())?,
@@ -43,15 +44,15 @@ pub fn generate(args: &GenArgs) -> Result<u8, Error> {
             return Err(Error::Usage(format!("{} is the model itself", path.display())));
         }
         Some(path) if path.exists() && !path.is_file() => {
-            write(&graph, args, format, std::fs::File::create(path).map_err(cannot_write(path))?)?
+            write(&graph, args, format, std::fs::File::create(path).map_err(Error::writing(path))?)?
         }
         // What was there stays until the new suite is whole.
         Some(path) => {
             let folder = path.parent().filter(|it| *it != Path::new("")).unwrap_or(Path::new("."));
             let draft = tempfile::Builder::new().make_in(folder, |it| std::fs::File::create_new(it));
-            let draft = draft.map_err(cannot_write(path))?;
+            let draft = draft.map_err(Error::writing(path))?;
             let generated = write(&graph, args, format, draft.as_file())?;
-            draft.persist(path).map_err(|it| cannot_write(path)(it.error))?;
+            draft.persist(path).map_err(|it| Error::writing(path)(it.error))?;
             if format == Format::Ttcn3 {
                 write_support(&graph, folder, path)?;
             }
@@ -68,7 +69,7 @@ fn write_support(graph: &Graph, folder: &Path, module: &Path) -> Result<(), Erro
         .filter(|(path, _)| !path.exists());
     let mut files =
         ttcn::SUPPORT.into_iter().map(|(name, text)| (folder.join(name), text.to_owned())).chain(own);
-    files.try_for_each(|(path, text)| std::fs::write(&path, text).map_err(cannot_write(&path)))
+    files.try_for_each(|(path, text)| std::fs::write(&path, text).map_err(Error::writing(&path)))
 }
 
 /// `None` if a reader such as `head` has left early.

@@ -7,7 +7,6 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::output::tell;
-use super::run::cannot_write;
 use crate::jobs::Error;
 use crate::report::one_line;
 
@@ -24,12 +23,12 @@ pub fn init(InitArgs { path }: &InitArgs) -> Result<u8, Error> {
     let is_file = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("tick"));
     let path = if is_file { path.clone() } else { path.join("model.tick") };
     let shown = one_line(&path.to_string_lossy());
-    path.parent().map_or(Ok(()), std::fs::create_dir_all).map_err(cannot_write(&path))?;
+    path.parent().map_or(Ok(()), std::fs::create_dir_all).map_err(Error::writing(&path))?;
     match File::create_new(&path).and_then(|mut file| file.write_all(STARTER.as_bytes())) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {
             return Err(Error::Usage(format!("{shown} exists already; give another name")));
         }
-        written => written.map_err(cannot_write(&path))?,
+        written => written.map_err(Error::writing(&path))?,
     }
     let spec = shlex::try_quote(&shown).unwrap_or_default();
     tell(format!(

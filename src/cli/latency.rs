@@ -8,7 +8,7 @@ use clap::Args;
 
 use super::args::RunArgs;
 use super::output::read_result;
-use super::run::{cannot_write, conclude, perform};
+use super::run::{conclude, perform};
 use crate::driver::Spacing;
 use crate::jobs::{Error, Latency, Run};
 use crate::measure::Threshold;
@@ -53,7 +53,7 @@ pub fn latency(args: &LatencyArgs) -> Result<u8, Error> {
     let result = perform(&args.run, |target, control| {
         let log: Box<dyn Write + Send> =
             match args.hlog.clone().or(args.run.out.as_ref().map(|it| it.join("latency.hlog"))) {
-                Some(path) => Box::new(LineWriter::new(File::create(&path).map_err(cannot_write(&path))?)),
+                Some(path) => Box::new(LineWriter::new(File::create(&path).map_err(Error::writing(&path))?)),
                 None => Box::new(io::sink()),
             };
         latency.against(&run, target, log, control)

@@ -7,7 +7,6 @@ use clap::{Args, ValueEnum};
 
 use super::args::ModelArgs;
 use super::output::{failed_to, tell, write_out};
-use super::run::cannot_write;
 use crate::explorer::Graph;
 use crate::jobs::{Error, list_suite};
 use crate::report::stored::{self, RESULT};
@@ -65,7 +64,7 @@ pub fn report(args: &ReportArgs) -> Result<u8, Error> {
             continue;
         }
         let made = path.parent().map_or(Ok(()), std::fs::create_dir_all);
-        made.and_then(|()| std::fs::write(&path, text)).map_err(cannot_write(&path))?;
+        made.and_then(|()| std::fs::write(&path, text)).map_err(Error::writing(&path))?;
         tell(format!("Wrote {}", one_line(&path.to_string_lossy())));
     }
     Ok(0)

@@ -7,7 +7,7 @@ use clap::{Args, value_parser};
 use serde::Serialize;
 
 use super::args::RunArgs;
-use super::output::{failed_to, print, store, tell};
+use super::output::{print, store, tell};
 use super::watch::watched;
 use crate::jobs::{Control, Error, Options, Run, Target};
 use crate::report::{Summary, one_line};
@@ -36,16 +36,12 @@ pub fn run(PlainRunArgs { run: args, threads, purpose, cover }: &PlainRunArgs) -
     conclude(args, &summary, &summary)
 }
 
-pub fn cannot_write(path: &Path) -> impl FnOnce(std::io::Error) -> Error {
-    failed_to(format!("write to {}", path.display()))
-}
-
 pub fn perform<T>(
     args: &RunArgs,
     job: impl FnOnce(&Target, &Control) -> Result<T, Error>,
 ) -> Result<T, Error> {
     if let Some(folder) = &args.out {
-        std::fs::create_dir_all(folder).map_err(cannot_write(folder))?;
+        std::fs::create_dir_all(folder).map_err(Error::writing(folder))?;
     }
     if args.to.is_empty() {
         tell("No `--to` was given, so this tests a built-in simulator of the model, and no real device.");

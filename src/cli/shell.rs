@@ -7,7 +7,6 @@ use clap_complete::Shell;
 
 use super::Cli;
 use super::output::{tell, write_out};
-use super::run::cannot_write;
 use crate::jobs::Error;
 use crate::report::one_line;
 
@@ -39,7 +38,7 @@ pub fn man(args: &ManArgs) -> Result<u8, Error> {
     };
     std::fs::create_dir_all(folder)
         .and_then(|()| clap_mangen::generate_to(Cli::command(), folder))
-        .map_err(cannot_write(folder))?;
+        .map_err(Error::writing(folder))?;
     tell(format!("Wrote the pages to {}", one_line(&folder.to_string_lossy())));
     Ok(0)
 }

@@ -10,7 +10,7 @@ use clap::Args;
 use super::args::{RunArgs, positive_duration};
 use super::metrics::Metrics;
 use super::output::{read_result, store, tell};
-use super::run::{cannot_write, perform, publish};
+use super::run::{perform, publish};
 use crate::jobs::{Error, Options, Run, Soak};
 use crate::report::{SoakResult, stored};
 use crate::time::Nanos;
@@ -81,7 +81,7 @@ fn new_folder() -> PathBuf {
 fn claim(folder: &Path, resumes: bool) -> Result<File, Error> {
     let shown = folder.display();
     let lock = std::fs::create_dir_all(folder).and_then(|()| File::create(folder.join("lock")));
-    let lock = lock.map_err(cannot_write(folder))?;
+    let lock = lock.map_err(Error::writing(folder))?;
     lock.try_lock().map_err(|_| Error::Usage(format!("another soak is running in {shown}")))?;
     let has_record = read_result::<SoakResult>(folder, "soak").is_ok_and(|it| it.summary.outputs > 0);
     if has_record && !resumes {

@@ -9,7 +9,7 @@ use clap::Args;
 use super::args::{Allowance, ModelArgs, Trespass};
 use super::console::{Script, Terminal};
 use super::output::{failed_to, tell};
-use super::run::{cannot_write, publish};
+use super::run::publish;
 use super::watch::watched_quietly;
 use crate::jobs::{self, Error, Options, Run, Target};
 use crate::link::Route;
@@ -54,7 +54,7 @@ pub struct StepArgs {
 
 pub fn step(args: StepArgs) -> Result<u8, Error> {
     let (graph, is_alone) = (args.trespass.applied_to(args.model.load()?), args.to.is_empty());
-    args.out.iter().try_for_each(|folder| std::fs::create_dir_all(folder).map_err(cannot_write(folder)))?;
+    args.out.iter().try_for_each(|folder| std::fs::create_dir_all(folder).map_err(Error::writing(folder)))?;
     let archive = Arc::new(Archive::new(args.out.clone(), args.record));
     let options = Options {
         sessions: Some(1),

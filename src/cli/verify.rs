@@ -8,7 +8,6 @@ use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 
 use super::args::{ModelArgs, positive_duration};
 use super::output::{failed_to, print, store};
-use super::run::cannot_write;
 use super::watch::watched_quietly;
 use crate::explorer::Graph;
 use crate::jobs::{Error, witness};
@@ -69,7 +68,7 @@ pub fn verify(args: &VerifyArgs) -> Result<u8, Error> {
     let began = Instant::now();
     let graph = Graph::plain(args.model.compile(&args.model.overrides())?, args.model.quiescence);
     let (questions, options) = (args.questions(&graph.model)?, args.options());
-    args.out.iter().try_for_each(|folder| std::fs::create_dir_all(folder).map_err(cannot_write(folder)))?;
+    args.out.iter().try_for_each(|folder| std::fs::create_dir_all(folder).map_err(Error::writing(folder)))?;
     let findings = watched_quietly(|control| {
         let style =
             ProgressStyle::with_template("{elapsed} {bar:24} {wide_msg}").expect("the template is right");
@@ -180,7 +179,7 @@ impl VerifyArgs {
                     .push(format!("Step through it: {}", self.step_command(&graph.model, flag, &script)));
                 trace.script = Some(script);
             }
-            Err(error) => trace.notes.push(cannot_write(&script)(error).to_string()),
+            Err(error) => trace.notes.push(Error::writing(&script)(error).to_string()),
         }
         if trace.events.iter().all(|it| it.kind != "input") {
             return;

@@ -1,17 +1,15 @@
 //! Decides whose fault a mismatch is.
 
-use super::history::{Direction, Event};
+use super::history::Direction;
 use super::keys::Fate;
 use super::mishap::{self, Explanation};
 use super::session::Phase;
 use super::story::{culprit, expecting};
 use super::witness::Doubt;
 use super::{Cause, Driver, Evidence, Failure, SessionId};
-use crate::journal;
-use crate::judge::{Expectation, Kind, Mismatch};
-use crate::model::{Diagnostic, Fault, Op, OutputId, Range, Way};
-use crate::time::{Nanos, Time, Window};
-use crate::wire::{self, Key, Screen};
+use crate::judge::{Kind, Mismatch};
+use crate::model::{Diagnostic, Fault, OutputId, Range};
+use crate::time::{Nanos, Window};
 
 /// How long to listen for an overdue output before calling it missing.
 pub const LISTEN_ON: Nanos = Nanos::millis(500);

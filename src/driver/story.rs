@@ -4,9 +4,9 @@ use super::history::{Direction, Event};
 use super::{Driver, SessionId};
 use crate::journal;
 use crate::judge::{Expectation, Kind, Mismatch};
-use crate::model::{Diagnostic, Way};
+use crate::model::Diagnostic;
 use crate::time::{Nanos, Time, Window};
-use crate::wire::{self, Screen};
+use crate::wire::Screen;
 
 impl Driver<'_> {
     pub(super) fn wrong_output(

@@ -4,9 +4,9 @@ use super::blame::NO_LOSS;
 use super::history::Direction;
 use super::{Driver, Evidence, SessionId};
 use crate::judge::Kind;
-use crate::model::{Diagnostic, Op, OutputId};
+use crate::model::{Diagnostic, Op, OutputId, Way};
 use crate::time::Window;
-use crate::wire::Key;
+use crate::wire::{self, Key};
 
 impl Driver<'_> {
     #[cold]

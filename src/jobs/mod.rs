@@ -23,6 +23,7 @@ mod tune;
 pub mod witness;
 
 use std::ops::ControlFlow;
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crossbeam_queue::ArrayQueue;
@@ -59,6 +60,12 @@ pub enum Error {
     Usage(String),
     #[error("{link}: {cause}")]
     Link { link: String, cause: std::io::Error },
+}
+
+impl Error {
+    pub(crate) fn writing(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
+        move |error| Self::Usage(format!("cannot write to {}: {error}", path.display()))
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default)]

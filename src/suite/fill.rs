@@ -12,12 +12,14 @@ use crate::strategy::{Menus, fields_of};
 /// How often values are drawn before a handler counts as closed.
 const DRAWS: usize = 8;
 
+/// A node, an input, its handler, and which of its first scalars are open.
+type Opening = (NodeId, usize, Option<Span>, u128);
+
 pub struct Filler<'g> {
     graph: &'g Graph,
     /// Most suites have no open field.
     menus: Option<(Menus, Store)>,
-    /// By node, input, handler and which of the first scalars are open.
-    problems: HashMap<(NodeId, usize, Option<Span>, u128), Vec<(Part, Problem)>>,
+    problems: HashMap<Opening, Vec<(Part, Problem)>>,
     rng: Rng,
 }
 

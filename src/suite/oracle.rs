@@ -69,6 +69,9 @@ struct Move {
 /// A move's branch, and whether the test can come to it and lets it count.
 type Arrow = (u32, usize, bool);
 
+/// An act, the responses that are expected and those that lead away, and its timing.
+type StepParts = (u32, [Vec<u32>; 2], Timing);
+
 #[derive(Default)]
 struct Memory {
     places: Numbering<Place>,
@@ -78,7 +81,7 @@ struct Memory {
     /// By place and act, and by place and action.
     by_act: HashMap<(u32, u32), u32>,
     by_action: HashMap<(u32, u32), Option<u32>>,
-    steps: HashMap<(u32, [Vec<u32>; 2], Timing), Arc<Step>>,
+    steps: HashMap<StepParts, Arc<Step>>,
 }
 
 pub struct Oracle<'s> {

@@ -26,7 +26,7 @@ pub fn lock(more: &[(&str, &str, &str)], reset: Option<&str>) -> Graph {
         }
     }
     edges.extend(more.iter().map(|(from, label, to)| format!("{from} -> {to} [label=\"{label}\"];")));
-    let spec = Spec::from_text("lock.dot", &format!("digraph {{ __start0 -> s0; {} }}", edges.join("\n")));
+    let spec = Spec::from_text("lock.dot", format!("digraph {{ __start0 -> s0; {} }}", edges.join("\n")));
     let reading = Reading { reset: reset.map(str::to_owned), ..Reading::default() };
     Graph::new(
         lang::compile(&spec, &Overrides { reading, ..Overrides::default() }).unwrap(),
@@ -70,7 +70,7 @@ fn a_fault_behind_three_extra_states_is_found_once_the_pairs_are_done() {
         machine M {{ var n: u8;
             state P {{ on A {{ emit X; goto Q; }} on _ {{ emit X; }} }}
             state Q {{ on A {{ emit Y; {fault} goto P; }} on B {{ if n == 4 {{ emit Y; }} else {{ emit X; }} {} }} on C {{ emit X; {fault} }} }} }}",
-        if fault == "" { "" } else { "n += 1;" }
+        if fault.is_empty() { "" } else { "n += 1;" }
     )
     };
     let summary = tested(&model(&text(""), &[]), &model(&text("n = 0;"), &[]), 20_000, Kind::Guided);

@@ -5,7 +5,7 @@ use std::collections::btree_map::Entry;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::store::{Store, cannot_write};
+use super::store::Store;
 use crate::jobs::Error;
 use crate::report::campaign::{Campaign, Record, Status};
 use crate::report::stored;
@@ -49,7 +49,7 @@ pub fn merge(shards: &[PathBuf], out: Option<&Path>) -> Result<Campaign, Error> 
         record.folder = match (files, &store) {
             (Some(files), Some(store)) => {
                 let copied = copy_run(&files, &mut record, store);
-                copied.map_err(|error| cannot_write(&store.folder, &error))?;
+                copied.map_err(Error::writing(&store.folder))?;
                 record.folder
             }
             (files, _) => files.map(|files| files.to_string_lossy().into_owned()),

@@ -11,7 +11,7 @@ use std::time::{Instant, SystemTime};
 use super::file::Version;
 use super::place::{self, Lock};
 use super::plan::{Bench, Plan, Planned};
-use super::store::{Store, cannot_write, identity};
+use super::store::{Store, identity};
 use super::{LOOK_IN, child};
 use crate::jobs::{Control, Error};
 use crate::report::campaign::{Campaign, Record, Status};
@@ -175,7 +175,7 @@ impl<'p> Work<'p> {
         let lanes = || self.lanes.lock().expect("nothing panics while it has them");
         while let Some(mut lane) = { lanes().pop_front() } {
             let places: BTreeSet<_> = lane.runs.iter().flat_map(|(_, run)| &run.bench.places).collect();
-            let lock = Lock::places(places).map_err(|error| cannot_write(&std::env::temp_dir(), &error))?;
+            let lock = Lock::places(places).map_err(Error::writing(&std::env::temp_dir()))?;
             if lock.is_none() && !self.is_over() {
                 if !std::mem::replace(&mut lane.has_waited, true) {
                     self.operator.waiting_for(&lane.runs[0].1.record.device_name());
@@ -224,9 +224,7 @@ impl<'p> Work<'p> {
         match obstacle {
             _ if self.is_over() => Ok(None),
             Some((status, why)) => Ok(Some(Record { status, message: Some(why), ..record })),
-            None => {
-                self.perform(run, record).map(Some).map_err(|error| cannot_write(&self.store.folder, &error))
-            }
+            None => self.perform(run, record).map(Some).map_err(Error::writing(&self.store.folder)),
         }
     }
 

@@ -29,7 +29,7 @@ impl Store {
         let refuse = |why: String| Error::Usage(format!("{} {why}", folder.display()));
         let lock =
             std::fs::create_dir_all(folder.join(RUNS)).and_then(|()| Lock::files([folder.join(".lock")]));
-        let lock = lock.map_err(|error| cannot_write(folder, &error))?.ok_or_else(|| {
+        let lock = lock.map_err(Error::writing(folder))?.ok_or_else(|| {
             refuse("is in use by another campaign or shard; give each an `--out` of its own".to_owned())
         })?;
         if folder.join(RESULT).exists() {
@@ -83,15 +83,11 @@ impl Store {
     }
 
     pub fn save(&self, campaign: &Campaign) -> Result<(), Error> {
-        stored::save(&self.folder.join(RESULT), campaign).map_err(|error| cannot_write(&self.folder, &error))
+        stored::save(&self.folder.join(RESULT), campaign).map_err(Error::writing(&self.folder))
     }
 }
 
 /// All that must be the same for an earlier result to stand for a run.
 pub fn identity(record: &Record) -> String {
     fingerprint(&(&record.fingerprint, &record.links, &record.device_version, &record.tool_version))
-}
-
-pub fn cannot_write(folder: &Path, error: &io::Error) -> Error {
-    Error::Usage(format!("cannot write to {}: {error}", folder.display()))
 }

@@ -24,6 +24,9 @@ impl Observed<'_> {
     }
 }
 
+/// A name for a timer's place in its array, and that place.
+type Index<'a> = (&'a Name, usize);
+
 impl<'a> Lowerer<'a> {
     pub(super) fn observer(
         &mut self,
@@ -132,10 +135,7 @@ impl<'a> Lowerer<'a> {
     }
 
     /// Each event, and for `on t[i]` the name with the value that it stands for there.
-    fn events_or_expiries(
-        &mut self,
-        pattern: &'a Pattern,
-    ) -> Lowered<Vec<(Event, Option<(&'a Name, usize)>)>> {
+    fn events_or_expiries(&mut self, pattern: &'a Pattern) -> Lowered<Vec<(Event, Option<Index<'a>>)>> {
         let Some(Binding::Timers(timers)) = self.local(&pattern.name).transpose()? else {
             return Ok(self.events(pattern)?.into_iter().map(|event| (event, None)).collect());
         };

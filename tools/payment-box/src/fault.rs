@@ -84,9 +84,9 @@ macro_rules! faults {
 faults! {
     EarlyTimeout, "early-timeout", Timing, [Early],
         "The timer runs for half of the time-out.";
-    LateTimeout, "late-timeout", Timing, [Late, Unexpected],
+    LateTimeout, "late-timeout", Timing, [Late],
         "The timer runs for three times the time-out.";
-    NoTimeout, "no-timeout", Timing, [Missing, Unexpected],
+    NoTimeout, "no-timeout", Timing, [Missing],
         "An idle transaction stays open for seconds and ends without a TimeOut.";
     TimerNotRestarted, "timer-not-restarted", Timing, [Early],
         "SendB does not restart the timer.";
