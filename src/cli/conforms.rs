@@ -99,7 +99,7 @@ impl ConformsArgs {
             let overrides =
                 Overrides { constants: shared.chain(own).cloned().collect(), ..Overrides::default() };
             let graph = Graph::new(lang::compile(&spec, &overrides)?, self.quiescence);
-            return Ok((Loaded::Graph(Box::new(graph), import::unused_options(reading, &[]))));
+            return Ok((Loaded::Graph(graph.into()), import::unused_options(reading, &[])));
         };
         if let Some((name, _)) = own.first() {
             return Err(Error::Usage(format!("{} has no constant `{name}`", path.display())));
