@@ -64,7 +64,7 @@ fn wrong_outputs_wrong_targets_and_extra_states_are_found_deep_in_a_lock() {
 
 #[test]
 fn a_fault_behind_three_extra_states_is_found_once_the_pairs_are_done() {
-    let text = |fault| {
+    let text = |fault: &str| {
         format!(
         "input A = [1]; input B = [2]; input C = [3]; output X = [1]; output Y = [2];
         machine M {{ var n: u8;
