@@ -14,8 +14,8 @@ enum Place {
 }
 
 /// Since the variables are unknown, any guard may hold, and only constant fields are compared. If `must_rest`, the
-/// device has to owe nothing after the last message.
-pub fn explains(graph: &Graph, story: &[Event<'_>], must_rest: bool) -> bool {
+/// device has to owe nothing after the last message. If it `may_owe`, it can begin in the middle of a handler.
+pub fn explains(graph: &Graph, story: &[Event<'_>], must_rest: bool, may_owe: bool) -> bool {
     let model = &graph.model;
     let (input_decoder, output_decoder) = (Decoder::new(&model.inputs), Decoder::new(&model.outputs));
     let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
@@ -30,6 +30,8 @@ pub fn explains(graph: &Graph, story: &[Event<'_>], must_rest: bool) -> bool {
     }
     // A place, with the inputs taken and the outputs emitted on the way to it.
     let mut waiting: Vec<_> = midway_nodes(graph).map(|node| (Place::Idle(node), 0, 0)).collect();
+    let emits = (0..graph.code.len()).map(Pc::new).filter(|&pc| may_owe && graph.emit(pc).is_some());
+    waiting.extend(emits.map(|pc| (Place::Running(pc), 0, 0)));
     let mut seen = HashSet::default();
     while let Some(point @ (place, taken, emitted)) = waiting.pop() {
         let rests = matches!(place, Place::Idle(_)) && taken == inputs.len();

@@ -122,8 +122,9 @@ impl Driver<'_> {
             Doubt::MaybeMidway => {
                 let events = self.events(id);
                 let is_whole = events.len() == session.log.count as usize;
-                (is_whole && midway::explains(self.graph, &events, kind == Kind::Missing))
-                    .then_some(Cause::Midway)
+                (is_whole
+                    && midway::explains(self.graph, &events, kind == Kind::Missing, self.past == Past::Busy))
+                .then_some(Cause::Midway)
             }
             _ => None,
         }

@@ -54,11 +54,12 @@ fn a_room_uses_only_those_before_it() {
     let mut wrong = Vec::new();
     for (place, room) in rooms.iter().enumerate() {
         for (path, line) in code(room) {
-            let used = line
-                .split("crate::")
-                .skip(1)
-                .map(|rest| rest.split(|c: char| !c.is_alphanumeric() && c != '_').next());
-            if used.flatten().any(|name| !rooms[..=place].contains(&name)) {
+            let groups = line.split("crate::").skip(1).map(|rest| match rest.strip_prefix('{') {
+                Some(group) => group.split('}').next().unwrap().split(", ").collect(),
+                None => vec![rest],
+            });
+            let mut used = groups.flatten().filter_map(|it| it.split(|c: char| !c.is_alphanumeric()).next());
+            if used.any(|name| !rooms[..=place].contains(&name)) {
                 wrong.push(format!("{}: {line}", path.display()));
             }
         }

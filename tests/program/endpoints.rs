@@ -82,7 +82,8 @@ fn an_answer_on_the_wrong_port_fails() {
 #[test]
 fn sessions_are_ramped_up() {
     let (to, clients) = desk(false);
-    run_text(DESK, &format!("{to} --sessions 5 --ramp 2s --for 3s --weight done=0")).passes();
+    run_text(DESK, &format!("{to} --sessions 5 --ramp 2s --for 3s --weight done=0 --strategy random"))
+        .passes();
     let came: Vec<Instant> = clients.lock().unwrap().values().map(|(came, _)| *came).collect();
     let spread = *came.iter().max().unwrap() - *came.iter().min().unwrap();
     assert!(came.len() == 5 && spread > Duration::from_millis(800), "{came:?}");

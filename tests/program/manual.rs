@@ -41,7 +41,7 @@ fn readers_folder() -> Folder {
 }
 
 /// Says whether the command did its work, and did not just lack a file or a device that only a reader has.
-fn attempt(folder: &Folder, mut words: Vec<String>) -> bool {
+fn attempt(folder: &Folder, mut words: Vec<String>, was_cut_short: &mut bool) -> bool {
     let shown = words.join(" ");
     let mut grammar = deltick("");
     Outcome::from(grammar.args(&words).arg("--help").output().unwrap()).expect(0, "Usage");
@@ -58,11 +58,15 @@ fn attempt(folder: &Folder, mut words: Vec<String>) -> bool {
     let errors = std::fs::File::create(folder.path("errors")).unwrap();
     let mut child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(errors).spawn().unwrap();
     let started = Instant::now();
-    // What is still at work by now has got past its options and files. A later command may then lack its file.
     wait_until(|| child.try_wait().unwrap().is_some() || started.elapsed() > Duration::from_millis(400));
-    let code = child.kill().and_then(|()| child.wait()).unwrap().code();
+    if child.try_wait().unwrap().is_none() {
+        signal(child.id(), "INT");
+    }
+    // A job winds down and writes its files. Other commands just end, having got past their options.
+    let code = child.wait().unwrap().code();
+    *was_cut_short |= code.is_none();
     let errors = std::fs::read_to_string(folder.path("errors")).unwrap();
-    let lacks_file = errors.contains("No such file") && !errors.contains("specs/");
+    let lacks_file = *was_cut_short || errors.contains("No such file") && !errors.contains("specs/");
     assert!(
         matches!(code, None | Some(0 | 1 | 3)) || code == Some(2) && lacks_file,
         "deltick {shown}\n{errors}"
@@ -79,7 +83,8 @@ fn the_manuals_commands_run() {
         let (text, folder) = (std::fs::read_to_string(page).unwrap(), readers_folder());
         let blocks = text.split("```").skip(1).step_by(2);
         let all = blocks.filter(|it| it.starts_with("sh") || it.starts_with("console")).flat_map(commands);
-        done += all.filter(|words| attempt(&folder, words.clone())).count();
+        let mut was_cut_short = false;
+        done += all.filter(|words| attempt(&folder, words.clone(), &mut was_cut_short)).count();
     }
     assert!(done >= 40, "{done}");
 }
@@ -94,7 +99,7 @@ fn every_command_has_an_example_that_runs() {
         let help = outcome(&format!("{verb} --help")).text;
         let examples = help.split("\nExample").nth(1).filter(|it| it.contains(&format!("deltick {verb}")));
         let folder = readers_folder();
-        commands(examples.expect(verb)).into_iter().for_each(|words| _ = attempt(&folder, words));
+        commands(examples.expect(verb)).into_iter().for_each(|words| _ = attempt(&folder, words, &mut false));
     }
 }
 

@@ -93,8 +93,7 @@ impl Process {
     }
 
     pub fn signal(&self, name: &str) {
-        let id = self.0.as_ref().unwrap().id();
-        assert!(Command::new("sh").args(["-c", &format!("kill -{name} {id}")]).status().unwrap().success());
+        signal(self.0.as_ref().unwrap().id(), name);
     }
 
     pub fn finish(mut self) -> Outcome {
@@ -108,6 +107,10 @@ impl Drop for Process {
             let _ = child.kill().and_then(|()| child.wait());
         }
     }
+}
+
+pub fn signal(child: u32, name: &str) {
+    assert!(Command::new("sh").args(["-c", &format!("kill -{name} {child}")]).status().unwrap().success());
 }
 
 pub fn simulator(arguments: &str) -> (Process, String) {
