@@ -12,7 +12,7 @@ pub fn measure(table: &mut Table) {
     let on_echo = format!("echo --to udp://127.0.0.1:{} --weight wait=0 --for 1s", echo.port());
     // With two cores, the echo takes its time from one of the threads.
     for (name, run, gain) in [
-        ("simulators in memory", "payment-box --virtual --steps 3000000", Target::AtLeast(1.6)),
+        ("simulators in memory", "payment-box --virtual --steps 8000000", Target::AtLeast(1.6)),
         ("a UDP echo", &on_echo, Target::None),
     ] {
         let [one, two] = [1, 2].map(|threads| {

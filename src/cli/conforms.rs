@@ -47,7 +47,7 @@ pub struct ConformsArgs {
 }
 
 enum Loaded {
-    Table(Lts, Sources),
+    Table(Box<Lts>, Sources),
     Graph(Box<Graph>),
 }
 
@@ -107,7 +107,7 @@ impl ConformsArgs {
         let automaton = spec.automaton(format, reading)?;
         spec.placed(automaton.require_directions())?;
         let loaded = if automaton.timers.count() == 0 {
-            Loaded::Table(Lts::of(&automaton), spec.sources())
+            Loaded::Table(Lts::of(&automaton).into(), spec.sources())
         } else {
             Loaded::Graph(Box::new(Graph::new(spec.model_of(&automaton, reading)?, self.quiescence)))
         };

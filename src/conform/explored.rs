@@ -20,14 +20,20 @@ pub struct Explored<'s> {
     model: &'s Model,
     /// What each symbol is as an input (`true`) and as an output.
     read: HashMap<(bool, Symbol), Read>,
+    by_name: HashMap<(bool, &'s str), usize>,
     offered: HashMap<Rc<[u64]>, Vec<Symbol>>,
 }
 
 impl<'s> Explored<'s> {
     pub fn new(space: &'s Space<'s>, role: Role) -> Self {
+        let names = |is_input, messages: &'s [Message]| {
+            messages.iter().enumerate().map(move |(index, it)| ((is_input, &it.name[..]), index))
+        };
+        let model = &space.graph.model;
         Self {
+            by_name: names(true, &model.inputs).chain(names(false, &model.outputs)).collect(),
             places: Places::new(space, role),
-            model: &space.graph.model,
+            model,
             read: HashMap::default(),
             offered: HashMap::default(),
         }
@@ -35,14 +41,15 @@ impl<'s> Explored<'s> {
 
     fn read(&mut self, is_input: bool, symbol: Symbol, alphabet: &mut Alphabet) -> Read {
         let messages = if is_input { &self.model.inputs } else { &self.model.outputs };
-        let read = |(index, message): (usize, &Message)| {
-            Some(Rc::new((index, wire::read_line(message, alphabet.line(symbol))?)))
+        let read = || {
+            // An imported label is a name as a whole, brackets and all.
+            let line = alphabet.line(symbol);
+            [line, line.split('(').next()?].into_iter().find_map(|name| {
+                let index = *self.by_name.get(&(is_input, name))?;
+                Some(Rc::new((index, wire::read_line(&messages[index], line)?)))
+            })
         };
-        let found = self
-            .read
-            .entry((is_input, symbol))
-            .or_insert_with(|| messages.iter().enumerate().find_map(read))
-            .clone();
+        let found = self.read.entry((is_input, symbol)).or_insert_with(read).clone();
         if let Some((index, fields)) = found.as_deref().filter(|(index, _)| messages[*index].has_secrets()) {
             alphabet.show_as(symbol, messages[*index].show(fields));
         }

@@ -76,7 +76,7 @@ impl Ordeal {
 
     fn undergo<D: Device>(self, graph: &Graph, new_device: impl Fn() -> D) -> Summary {
         // A shorter one cannot be told from answers that are left out.
-        let down = [(ms(600), ms(20_000))];
+        let down = [(ms(600), ms(45_000))];
         let device =
             Troubled::new(new_device, Spell::Down, if self.restart == Restart::Device { &down } else { &[] });
         let mishaps: Vec<Mishap> = self.mishaps.into_iter().flatten().collect();
@@ -117,7 +117,7 @@ impl Ordeal {
         }
         let pace = Some(Pace::new(5000.0, Spacing::Poisson));
         let run = Run::new(graph, &Options { pace, ..options.clone() }).unwrap();
-        let soak = Soak { duration: Some(ms(26_000)), most_outages: 1, ..Soak::default() };
+        let soak = Soak { duration: Some(ms(51_000)), most_outages: 1, ..Soak::default() };
         soak.against(&run, device, |_, _| true, &Control::default()).unwrap().summary
     }
 }

@@ -14,6 +14,8 @@ use crate::suite::{Action, Test};
 
 /// How many states are looked at for a way back to the start, which is only a courtesy.
 const HOMEWARD_STATES: usize = 500;
+/// After so many of those searches in a row have given up, only one test in as many gets one.
+const HOMELESS_TESTS: u32 = 32;
 /// How many expiries are waited for after an input that came just before one.
 const MOST_EXPIRIES: usize = 3;
 /// How many moves a walk may try for each input that a test is to have.
@@ -52,6 +54,8 @@ pub struct Memory {
     /// The next move toward an end, and the states that lead to none.
     onward: HashMap<Index, Hop>,
     dead: HashSet<Index>,
+    /// The tests since a search for the way home last came to its end.
+    homeless: u32,
     /// The action of each label.
     actions: Vec<Option<u32>>,
 }
@@ -229,15 +233,25 @@ impl Composer<'_> {
 
     /// Unless the model says where tests end, those of handlers and timers go back to the start. That shows the state
     /// which they have reached, and leaves the device ready for the next.
-    fn way_home(&self, path: &[Hop], (rules, tree): Ground<'_, '_>) -> Option<Vec<Hop>> {
+    fn way_home(&mut self, path: &[Hop], (rules, tree): Ground<'_, '_>) -> Option<Vec<Hop>> {
         if matches!(self.goal, Goal::Cover(_)) || !self.graph.model.directives.test_ends.is_empty() {
+            return None;
+        }
+        // Far from the start, every search would run to its limit.
+        self.memory.homeless += 1;
+        if self.memory.homeless > HOMELESS_TESTS && !self.memory.homeless.is_multiple_of(HOMELESS_TESTS) {
             return None;
         }
         let start = split(tree.row(path[0].to)).0.to_vec();
         let is_home = |state: Index, rules: &mut Rules<'_>, tree: &Tree<'_>| {
             split(tree.row(state)).0 == start && rules.is_end(tree.row(state))
         };
-        shortest(path[path.len() - 1].to, is_home, &HashSet::default(), HOMEWARD_STATES, (rules, tree)).ok()
+        let way =
+            shortest(path[path.len() - 1].to, is_home, &HashSet::default(), HOMEWARD_STATES, (rules, tree));
+        if !matches!(way, Err(None)) {
+            self.memory.homeless = 0;
+        }
+        way.ok()
     }
 
     /// Each with the index of its move.

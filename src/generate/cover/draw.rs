@@ -1,6 +1,8 @@
 //! Random values for wide fields, beside those at boundaries. They find ways through a handler that turn on something
 //! other than a comparison, such as a remainder.
 
+use foldhash::HashSet;
+
 use crate::explorer::{Graph, NodeId};
 use crate::model::{InputId, Store, TransitionId};
 use crate::space::{Move, Stepper};
@@ -15,12 +17,17 @@ pub struct Drawer<'g> {
     filler: Filler<'g>,
     visits: Vec<u8>,
     /// The handlers that have been taken from the present state, each with where it led.
-    seen: Vec<(Option<TransitionId>, NodeId)>,
+    seen: HashSet<(Option<TransitionId>, NodeId)>,
 }
 
 impl<'g> Drawer<'g> {
     pub fn new(graph: &'g Graph) -> Self {
-        Self { graph, filler: Filler::new(graph, 0), visits: vec![0; graph.nodes.len()], seen: Vec::new() }
+        Self {
+            graph,
+            filler: Filler::new(graph, 0),
+            visits: vec![0; graph.nodes.len()],
+            seen: HashSet::default(),
+        }
     }
 
     /// `None` if the node has had its draws.
@@ -32,10 +39,7 @@ impl<'g> Drawer<'g> {
     }
 
     pub fn is_new(&mut self, step: &Move<'_>) -> bool {
-        let way = (step.label.transition, step.node);
-        let is_new = !self.seen.contains(&way);
-        self.seen.extend(is_new.then_some(way));
-        is_new
+        self.seen.insert((step.label.transition, step.node))
     }
 
     /// Visits the moves that lead where no other has.
