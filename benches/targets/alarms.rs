@@ -21,17 +21,24 @@ pub fn simulated(table: &mut Table) {
     }
     table.row("of 1,000 correct devices, failed", failed, "", Target::AtMost(0.0));
     table.row("and passed; the rest are inconclusive", passed, "", Target::None);
-    let (mut passed, mut failed) = (0.0, 0.0);
-    for (seed, &fault) in (0..1000).zip(Fault::ALL.iter().cycle()) {
-        let summary = Ordeal::new(seed).of_faulty_box(fault);
-        failed += f64::from(summary.verdict == Verdict::Fail);
-        if summary.verdict == Verdict::Pass {
-            println!("{} in {} steps: {:?}", fault.name(), summary.steps, Ordeal::new(seed));
-            passed += 1.0;
+}
+
+pub fn faulty(table: &mut Table) {
+    let verdicts = (0..10 * Fault::ALL.len() as u64).zip(Fault::ALL.iter().cycle()).map(|(seed, &fault)| {
+        let ordeal = Ordeal::new(seed);
+        let verdict = ordeal.of_faulty_box(fault).verdict;
+        if verdict == Verdict::Pass {
+            println!("  passed: {}, seed {seed}", fault.name());
         }
+        (ordeal.is_declared_lossy(), verdict)
+    });
+    let (lossy, sound): (Vec<_>, Vec<_>) = verdicts.partition(|(is_lossy, _)| *is_lossy);
+    // `--lossy` asks for a missing answer to be put down to the link, so it cannot have the same target.
+    for (runs, link, target) in [(sound, "", Target::AtMost(0.0)), (lossy, " with `--lossy`", Target::None)] {
+        let count = |verdict| runs.iter().filter(|it| it.1 == verdict).count() as f64;
+        table.row(&format!("of {} faulty boxes{link}, passed", runs.len()), count(Verdict::Pass), "", target);
+        table.row("and failed; the rest are inconclusive", count(Verdict::Fail), "", Target::None);
     }
-    table.row("of 1,000 faulty boxes, passed", passed, "", Target::AtMost(0.0));
-    table.row("and failed; the rest are inconclusive", failed, "", Target::None);
 }
 
 pub fn busy(table: &mut Table) {

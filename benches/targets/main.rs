@@ -65,6 +65,7 @@ const SECTIONS: &[Section] = &[
     ("faults", "each fault is caught, and an absent device is noticed", acceptance::faults),
     ("detection", "inputs to the first failure, beside AALpy", detection::measure),
     ("alarms", "stalls, clock steps, drops and restarts, in simulation", alarms::simulated),
+    ("escapes", "the same, with each of the box's faults", alarms::faulty),
     ("busy", "verdicts on real sockets beside a busy processor", alarms::busy),
     ("conference", "the Conference Protocol's mutants, on the fly and by suites", conference::in_memory),
     ("entity", "the conference entity and its mutants on a pipe and UDP sockets", conference::on_sockets),

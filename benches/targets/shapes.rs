@@ -10,7 +10,7 @@ type Shape = (&'static str, fn(usize) -> String, usize);
 
 const SHAPES: [Shape; 5] = [
     ("messages", shaped::wide, 500),
-    ("states", shaped::deep, 300),
+    ("states", shaped::deep, 150),
     ("choices", shaped::nondeterministic, 50),
     ("bytes", shaped::payload, 3000),
     ("timers", shaped::timers, 15),

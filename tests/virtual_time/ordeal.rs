@@ -58,6 +58,10 @@ impl Ordeal {
         }
     }
 
+    pub fn is_declared_lossy(self) -> bool {
+        self.is_lossy && !self.through_gateway
+    }
+
     /// The hand-written box, or the simulator of a built-in model.
     pub fn of_correct_device(self) -> Summary {
         let Some(name) = PLAYED.get(self.seed as usize % (2 * PLAYED.len())) else {
@@ -92,7 +96,7 @@ impl Ordeal {
 
     fn over(self, graph: &Graph, link: &mut impl Link) -> Summary {
         let options = |seed| Options {
-            lossy: self.is_lossy && !self.through_gateway,
+            lossy: self.is_declared_lossy(),
             steps: Some(self.steps),
             ..options(self.sessions, ms(3000), seed)
         };
