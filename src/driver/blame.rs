@@ -45,6 +45,11 @@ impl Driver<'_> {
             if self.settings.lossy && self.tally.outputs > 0 {
                 return self.excuse(id, Cause::Lossy);
             }
+            if self.tally.outputs > 0
+                && let Some(instead) = self.forestalled(id, &mismatch)
+            {
+                return self.listen_on(id, mismatch, Some(instead));
+            }
             self.listen_on(id, mismatch, None);
             if !self.settings.lossy && !self.tries_for_answer(id) {
                 self.on_failure();
@@ -60,7 +65,7 @@ impl Driver<'_> {
         let window = culprit(&events, &mismatch).map_or_else(Window::default, |event| event.window);
         let mut report = self.wrong_output(id, &mismatch, mismatch.kind, window, &self.load());
         if matches!(mismatch.kind, Kind::Unexpected | Kind::WrongValue) {
-            if mishap::late_timer_explains(self.graph, &events) {
+            if mishap::with_late_timer(self.graph, &events).is_some() {
                 let report =
                     report.note("the device answered as if a timer that was overdue had not expired");
                 return self.listen_on(id, mismatch, Some((report.note(self.load()), window)));
@@ -74,6 +79,21 @@ impl Driver<'_> {
             report = report.note(format!("{mishap} would explain this")).help(NO_LOSS);
         }
         self.fail_session(id, mismatch.kind, report, mismatch, Some(window));
+    }
+
+    /// The report of a silence that follows an input which would have stopped a late timer without a word.
+    fn forestalled(&self, id: SessionId, mismatch: &Mismatch) -> Option<(Diagnostic, Window)> {
+        let (events, owed) = (self.events(id), mismatch.expected.first()?);
+        let last = events
+            .last()
+            .filter(|it| it.direction == Direction::Input && it.window.earliest > owed.window.earliest)?;
+        mishap::with_late_timer(self.graph, &events).filter(|set| set.may_owe_nothing())?;
+        let report =
+            expecting(Diagnostic::error(format!("{} did not come", owed.text)), mismatch, self.origin(id));
+        Some((
+            report.note("the last input may have stopped a timer that was overdue").note(self.load()),
+            last.window,
+        ))
     }
 
     fn listen_on(&mut self, id: SessionId, mismatch: Mismatch, instead: Option<(Diagnostic, Window)>) {

@@ -29,20 +29,22 @@ enum Step<'a> {
 /// The history since the session was last surely at the start, if all of that is kept.
 fn whole_story<'a>(events: &[Event<'a>]) -> Option<Vec<Step<'a>>> {
     let events = &events[events.iter().rposition(|event| event.direction == Direction::FirstInput)?..];
-    (events.len() <= LONGEST_STORY).then(|| events.iter().copied().map(Step::Seen).collect())
+    Some(events.iter().copied().map(Step::Seen).collect())
 }
 
-/// Whether the history, whose last event is the output that failed, is right but for a timer that did not expire.
-pub fn late_timer_explains(graph: &Graph, events: &[Event<'_>]) -> bool {
-    let story = whole_story(events).into_iter().flatten().flat_map(|step| [Step::Reprieve, step]);
-    let story: Vec<_> = story.collect();
-    !story.is_empty() && Replay::new(graph).judge(&story).is_ok()
+/// Where the device can be if the history is right but for a timer that did not expire.
+pub fn with_late_timer(graph: &Graph, events: &[Event<'_>]) -> Option<StateSet> {
+    let story: Vec<_> = whole_story(events)?.into_iter().flat_map(|step| [Step::Reprieve, step]).collect();
+    Replay::new(graph).judge(&story).ok()
 }
 
 /// The failure if the last output crossed the inputs before it, and came from a timer that expired too early.
 pub fn early_timer(graph: &Graph, events: &[Event<'_>]) -> Option<Mismatch> {
     let mut story = whole_story(events)?;
-    while let [.., Step::Seen(Event { direction: Direction::Input, .. }), _] = story[..] {
+    let shortest = story.len().saturating_sub(LONGEST_STORY);
+    while story.len() > shortest
+        && let [.., Step::Seen(Event { direction: Direction::Input, .. }), _] = story[..]
+    {
         story.remove(story.len() - 2);
         if let Err(Halt::Mismatch(mismatch)) = Replay::new(graph).judge(&story)
             && mismatch.kind == Kind::Early
@@ -55,7 +57,9 @@ pub fn early_timer(graph: &Graph, events: &[Event<'_>]) -> Option<Mismatch> {
 
 /// Judges the session's history again with up to `most` mishaps put in. Its last event is the output that failed.
 pub fn explain(graph: &Graph, events: &[Event<'_>], most: usize) -> Explanation {
-    let Some(story) = whole_story(events) else { return Explanation::Unknown };
+    let Some(story) = whole_story(events).filter(|it| it.len() <= LONGEST_STORY) else {
+        return Explanation::Unknown;
+    };
     let mut replay = Replay::new(graph);
     let mut stories = vec![("", story)];
     for _ in 0..most {
@@ -106,7 +110,7 @@ impl<'g> Replay<'g> {
         Self { graph, judge: Judge::new(graph), inputs, outputs }
     }
 
-    fn judge(&mut self, story: &[Step<'_>]) -> Judged {
+    fn judge(&mut self, story: &[Step<'_>]) -> Judged<StateSet> {
         let mut set = StateSet::default();
         let began = story
             .iter()
@@ -137,6 +141,6 @@ impl<'g> Replay<'g> {
             let until = set.outlook().deadline + Nanos(1);
             self.judge.silence(&mut set, until)?;
         }
-        Ok(())
+        Ok(set)
     }
 }

@@ -1,6 +1,7 @@
 //! Devices behind a gateway.
 
 use deltick::jobs::{Control, Options, Run, Target};
+use deltick::link::{Faults, FaultyLink};
 use deltick::runtime::{GatewayHost, MemoryLink};
 use deltick::sim::{Behaviour, Player};
 use deltick::time::Nanos;
@@ -92,4 +93,16 @@ fn a_day_of_long_timers_passes_in_virtual_time() {
         Run::new(&graph, &options).unwrap().against(&Target::Simulator, &Control::default()).unwrap();
     assert_passes(&summary);
     assert!(summary.seconds >= 86_400.0 && summary.outcomes["TimedOut"] > 500, "{summary}");
+}
+
+#[test]
+fn a_late_timer_is_told_from_a_missing_one_though_inputs_arrive_after_its_window() {
+    let graph = built_in("payment-box", &[]);
+    for (fault, seed) in
+        [Fault::LateTimeout, Fault::NoTimeout].into_iter().flat_map(|it| (0..60).map(move |seed| (it, seed)))
+    {
+        let delay = Faults { jitter: ms(6), ..Faults::default() };
+        let link = FaultyLink::new(gateway(Till::new(Some(fault))), delay, seed);
+        assert_caught(fault, &run_gateway(&graph, &options(32, ms(60_000), seed), link));
+    }
 }
