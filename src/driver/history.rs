@@ -4,7 +4,7 @@ use super::SessionId;
 use crate::time::{Nanos, Time, Window};
 
 /// The room that each session has to itself. A longer story moves to a buffer from a pool.
-const OWN_BYTES: usize = 160;
+const OWN_BYTES: usize = 144;
 /// What the pool may take in all, and the bounds on one session's share of that.
 const POOL_BYTES: usize = 256 << 20;
 const SHARES: [usize; 2] = [1 << 10, 256 << 10];
