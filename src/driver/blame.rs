@@ -33,6 +33,9 @@ impl Driver<'_> {
             self.excuse(id, cause);
             return self.blind(id);
         }
+        if mismatch.kind == Kind::Missing {
+            self.suspect_outage(id);
+        }
         let session = &self.sessions[id as usize];
         if self.last_loss.0 >= session.calm_at {
             if self.tally.outputs == 0 && self.course.has_tried_for(self.now, LISTEN_ON * 3) {
@@ -41,7 +44,6 @@ impl Driver<'_> {
             return self.excuse(id, self.last_loss.1);
         }
         if mismatch.kind == Kind::Missing {
-            self.suspect_outage(id);
             if self.settings.lossy && self.tally.outputs > 0 {
                 return self.excuse(id, Cause::Lossy);
             }

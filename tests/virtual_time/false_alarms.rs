@@ -7,8 +7,8 @@ use crate::ordeal::Ordeal;
 
 #[test]
 fn no_correct_device_fails_whatever_befalls_the_tester() {
-    // In the last three, a pause delays what a killed tester has left behind.
-    for ordeal in (0..8).chain([16, 136, 305]).map(Ordeal::new) {
+    // In 16, 136 and 305 a pause delays what a killed tester has left behind. In 596 and 674 a drop opens an outage.
+    for ordeal in (0..8).chain([16, 136, 305, 596, 674]).map(Ordeal::new) {
         let summary = ordeal.of_correct_device();
         assert!(summary.failures.is_empty(), "{ordeal:?}\n{summary}");
     }
