@@ -1,6 +1,5 @@
 //! A model in a form that can be stored, and compiled again without its files.
 
-use std::fmt::Write;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -83,9 +82,6 @@ impl Recipe {
             digest.update("completed");
         }
         let digest = digest.finalize();
-        digest[..8].iter().fold(String::new(), |mut text, byte| {
-            let _ = write!(text, "{byte:02x}");
-            text
-        })
+        hex::encode(&digest[..8])
     }
 }

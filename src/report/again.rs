@@ -142,7 +142,7 @@ impl Shrunk {
                     session,
                     is_input,
                     text,
-                    hex: trace::hex(crate::wire::unmark(message.bytes).1),
+                    hex: hex::encode(crate::wire::unmark(message.bytes).1),
                 });
             }
         }

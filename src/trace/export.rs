@@ -1,6 +1,5 @@
 //! A trace as JSON Lines.
 
-use std::fmt::Write as _;
 use std::io::{self, Write};
 
 use serde_json::{Map, Value as Json, json};
@@ -36,13 +35,6 @@ impl Reader {
         {}
         Ok(result?)
     }
-}
-
-pub fn hex(bytes: &[u8]) -> String {
-    bytes.iter().fold(String::new(), |mut text, byte| {
-        let _ = write!(text, "{byte:02x}");
-        text
-    })
 }
 
 /// The header, then each event, then each failure, and last a line that says whether the trace was whole.
@@ -89,7 +81,7 @@ fn message(
         "window_ns": [recorded.window.earliest, recorded.window.latest],
         "session": recorded.session,
         "key": key.map(|key| number(key.into())),
-        "hex": hex(wire::unmark(recorded.bytes).1),
+        "hex": hex::encode(wire::unmark(recorded.bytes).1),
         "masked": !recorded.clue.is_empty(),
     });
     match Opened::new(decoder, recorded) {

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 
 pub use archive::{Archive, Recording, SIMULATOR, TRACES_PER_GROUP, replay_command};
 pub use clue::show;
-pub use export::{ExportError, hex, write_json_lines};
+pub use export::{ExportError, write_json_lines};
 pub use file::{Reader, VERSION, Writer, is_trace};
 pub use follow::{Follower, Kit};
 pub use mask::{Masker, Restorer, with_bytes};

@@ -4,7 +4,7 @@ use deltick::capture::write_pcapng;
 use deltick::explorer::Graph;
 use deltick::report::Verdict;
 use deltick::sim::{Behaviour, Player};
-use deltick::trace::{Reader, Recording, hex, write_json_lines};
+use deltick::trace::{Reader, Recording, write_json_lines};
 
 use crate::rig::*;
 use crate::shelf::*;
@@ -52,8 +52,11 @@ fn assert_no_secret(shelf: &Shelf, texts: &[String]) {
     }
     let raw = [CARD.as_bytes()[..8].to_vec(), CARD.as_bytes()[8..].to_vec(), PIN.to_be_bytes().to_vec()];
     let spaced = |bytes: &Vec<u8>| bytes.iter().map(|it| format!("{it:02x}")).collect::<Vec<_>>().join(" ");
-    let written =
-        raw.iter().flat_map(|it| [hex(it), spaced(it)]).chain([PIN.to_string()]).map(String::into_bytes);
+    let written = raw
+        .iter()
+        .flat_map(|it| [hex::encode(it), spaced(it)])
+        .chain([PIN.to_string()])
+        .map(String::into_bytes);
     for secret in written.chain(raw.clone()) {
         let holder = all.iter().find(|it| it.windows(secret.len()).any(|it| it == secret));
         assert!(
